@@ -1,0 +1,1 @@
+"""Find the sizes at which a CUDA kernel is wrong."""

@@ -1,0 +1,86 @@
+"""All that an example knows of a back end."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harness.findings import Check, Finding
+
+Dim3 = tuple[int, int, int]
+
+
+@dataclass(slots=True)
+class Buffer:
+    """Host memory that a machine mirrors, or works on in place."""
+
+    name: str
+    array: NDArray[Any]
+    """Contiguous, row-major or column-major."""
+    is_input: bool
+    """The kernel should not write it. A write is carried out all the same, and found by comparison."""
+    unwritten: bool
+    """It starts without a fill, so it holds the poison."""
+
+    @property
+    def raw(self) -> NDArray[np.uint8]:
+        return self.array.ravel(order="K").view(np.uint8)
+
+
+class Pointer(NamedTuple):
+    """Eight bytes of a launch's parameters that the machine fills in."""
+
+    position: int
+    buffer: int
+    offset: int
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    """A launch that is known to be within the device's limits."""
+
+    kernel: str
+    """The C++ name, a key of `Compiled.kernels`."""
+    grid: Dim3
+    block: Dim3
+    shared: int
+    parameters: bytes
+    """Laid out as the kernel expects them."""
+    pointers: tuple[Pointer, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Allowance:
+    """How far an emulated pass may go, in steps of about one PTX instruction. Hardware ignores it."""
+
+    total: int | None
+    """Past this, or once the blocks so far show that it will be passed, raise `OverBudget`."""
+    per_block: int
+    """A block that takes more is an endless loop: a `timeout` finding."""
+
+
+class Machine(Protocol):
+    """One build of a program, ready to run. A pass is `begin`, launches, then `download`."""
+
+    checks: frozenset[Check]
+    steps: int
+    """Steps emulated since `begin`. The same on every host."""
+
+    def begin(
+        self, buffers: Sequence[Buffer], symbols: Mapping[str, bytes], poison: int, allowance: Allowance
+    ) -> None:
+        """Take the buffers, reset every device variable, then set those in `symbols` (by C++ name).
+
+        `poison` is the byte that memory holds before anything writes it.
+        """
+
+    def launch(self, launch: Launch) -> list[Finding]:
+        """Run to completion. Every uninitialised read is reported; the caller decides if it matters."""
+
+    def download(self) -> None:
+        """Make the host's arrays current."""
+
+    def upload(self, changed: Mapping[int, NDArray[np.bool_]]) -> None:
+        """The host wrote between launches: for each buffer's index, a mask of the bytes that changed."""

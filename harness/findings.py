@@ -1,0 +1,87 @@
+"""The vocabulary that every layer shares: verdicts, checks and findings."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+class Verdict(StrEnum):
+    """In order of precedence: an example's verdict is the first that applies."""
+
+    INVALID_LAUNCH = "invalid-launch"
+    MISALIGNED_ACCESS = "misaligned-access"
+    OUT_OF_BOUNDS_WRITE = "out-of-bounds-write"
+    OUT_OF_BOUNDS_READ = "out-of-bounds-read"
+    DEVICE_ASSERT = "device-assert"
+    CRASH = "crash"
+    BARRIER_DIVERGENCE = "barrier-divergence"
+    TIMEOUT = "timeout"
+    RACE = "race"
+    UNINITIALIZED_READ = "uninitialized-read"
+    INPUT_MODIFIED = "input-modified"
+    UNWRITTEN_OUTPUT = "unwritten-output"
+    WRONG_VALUE = "wrong-value"
+    PASS = "pass"
+    SKIPPED = "skipped"
+
+    @property
+    def rank(self) -> int:
+        return _RANKS[self]
+
+    @property
+    def is_failure(self) -> bool:
+        return self not in (Verdict.PASS, Verdict.SKIPPED)
+
+
+_RANKS = {verdict: rank for rank, verdict in enumerate(Verdict)}
+
+
+class Check(StrEnum):
+    LAUNCH = "launch"
+    VALUES = "values"
+    BOUNDS = "bounds"
+    BOUNDS_OPTIMIZED = "bounds-optimized"
+    GUARD_BANDS = "guard-bands"
+    RACES = "races"
+    BARRIERS = "barriers"
+    UNINITIALIZED = "uninitialized"
+    SANITIZER = "sanitizer"
+
+
+@dataclass(frozen=True, order=True)
+class Location:
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+@dataclass(frozen=True)
+class ErrorMap:
+    """Where in an output the bad elements lie, coarse enough to store.
+
+    The output is seen as `shape`: rows by its last axis. `cells` has a string for each row of cells and a
+    digit for each cell: 0 for no bad element, 9 for all, 1 to 8 for a share in between.
+    """
+
+    label: str
+    shape: tuple[int, int]
+    cell_shape: tuple[int, int]
+    cells: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing observed in one example."""
+
+    verdict: Verdict
+    message: str
+    """One line, without the verdict: "ramp wrote z[257], but z is float32[257] (indices 0..256)"."""
+    locations: tuple[Location, ...] = ()
+    """The user's source lines, the culprit first. A race has two."""
+    details: dict[str, str] = field(default_factory=dict)
+    """Rows shown under the source line, by label: "launch", "thread", "repeats"..."""
+    buffer: str | None = None
+    error_map: ErrorMap | None = None
+    noted: bool = False
+    """Recorded without failing the example: in `allow`, or a read that cannot change the result."""

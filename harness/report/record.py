@@ -1,0 +1,99 @@
+"""The one record that every report renders. `results.json` is this, as JSON."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from harness.findings import Check, Finding, Location, Verdict
+
+VariantValue = bool | int | float | str
+
+
+class Outcome(StrEnum):
+    """Worst first."""
+
+    FAILED = "failed"
+    ERROR = "error"
+    KNOWN_FAILURE = "known-failure"
+    SKIPPED = "skipped"
+    PASSED = "passed"
+
+
+@dataclass(frozen=True)
+class Observation:
+    """A finding in brief."""
+
+    verdict: Verdict
+    location: Location | None = None
+    noted: bool = False
+
+
+@dataclass(frozen=True)
+class ExampleRecord:
+    sizes: dict[str, int]
+    verdict: Verdict
+    checks: list[Check]
+    origin: str
+    findings: list[Observation] = field(default_factory=list)
+    excused: bool = False
+    reason: str | None = None
+    """Why it was skipped."""
+
+
+@dataclass(frozen=True)
+class Smallest:
+    sizes: dict[str, int]
+    verdict: Verdict
+
+
+@dataclass(frozen=True)
+class Failure:
+    """One distinct bug, at the smallest sizes found."""
+
+    sizes: dict[str, int]
+    verdict: Verdict
+    findings: list[Finding]
+    """The one that gives the verdict comes first."""
+    first_sizes: dict[str, int]
+    nearest_pass: dict[str, int] | None
+    data: str
+    """The kind of data that it failed on."""
+    reproduce: str
+    source_lines: dict[str, str] = field(default_factory=dict)
+    """The text at each finding's `str(location)`."""
+    cause: str | None = None
+    known_reason: str | None = None
+    """The reason of the `known_failures` entry that excuses it."""
+    output: str = ""
+    """What the kernel printed."""
+
+
+@dataclass(frozen=True)
+class SizeRange:
+    min: int
+    max: int
+    strides: list[int] = field(default_factory=list)
+    """The block extents, whose multiples a matrix marks."""
+
+
+@dataclass
+class TestRecord:
+    __test__ = False  # Not a class for pytest to collect.
+
+    id: str
+    case: str
+    variant: dict[str, VariantValue]
+    outcome: Outcome
+    checks: list[Check] = field(default_factory=list)
+    examples: list[ExampleRecord] = field(default_factory=list)
+    smallest: Smallest | None = None
+    pattern: str | None = None
+    failures: list[Failure] = field(default_factory=list)
+    """Unexcused ones first."""
+    reason: str | None = None
+    """The whole text of an error, or why it was skipped, or the known failure that did not show."""
+    description: str = ""
+    ranges: dict[str, SizeRange] = field(default_factory=dict)
+    not_run: list[str] = field(default_factory=list)
+    """A sentence for each range of sizes or check that was left out, with the cause."""
+    warnings: list[str] = field(default_factory=list)
+    seconds: float = 0.0

@@ -1,0 +1,28 @@
+"""What the user chose for a run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Settings:
+    backend: Literal["auto", "gpu", "cpu"] = "auto"
+    profile: Literal["quick", "nightly"] = "quick"
+    seed: int = 0
+    at: Mapping[str, int] | None = None
+    """Run exactly these sizes."""
+    sweep: bool = True
+    """Off, only Hypothesis chooses sizes."""
+    timeout: float = 10.0
+    """Seconds for one launch on a GPU."""
+    memory: int | None = None
+    """Bytes of buffers in one example; by default a share of what is free."""
+    time_budget: float | None = None
+    """Seconds of search for each test in the nightly profile."""
+    nvcc_options: tuple[str, ...] = ()
+    """For every case. Paths in them are absolute."""
+    sanitize: bool = False
+    worker_index: int = 0
+    worker_count: int = 1
+    """Parallel runs on this host, which spread over the GPUs and share the memory."""

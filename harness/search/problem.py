@@ -1,0 +1,82 @@
+"""What the search is given and what it returns. It knows no CUDA."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+Sizes = tuple[int, ...]
+"""A value for each dimension, in declared order."""
+
+
+@dataclass(frozen=True)
+class Dimension:
+    name: str
+    values: Sequence[int]
+    """Ascending: a `range`, or the case's own list."""
+    boundaries: tuple[int, ...] = ()
+    """Extra ones that the case names."""
+
+
+@dataclass(frozen=True)
+class Probe:
+    """What can be known of some sizes without running them."""
+
+    nbytes: int
+    work: int
+    """A rough guess at one light run, in steps of about a nanosecond. `Result.work` has the real figure."""
+    measures: Mapping[str, int] = field(default_factory=dict)
+    """Derived values that have boundaries of their own, by an expression over the sizes where one exists."""
+    refused: bool = False
+    """The device would refuse the launch, so running it is a failure that costs no memory and no work."""
+    build: Hashable = None
+    """Sizes with another value here need another compile."""
+
+
+class Origin(StrEnum):
+    """Where an example's sizes came from."""
+
+    REQUESTED = "requested"
+    REGRESSION = "regression"
+    SWEEP = "sweep"
+    HYPOTHESIS = "hypothesis"
+    SHRINK = "shrink"
+    PATTERN = "pattern"
+
+
+@dataclass(frozen=True)
+class Result:
+    bug: Hashable | None
+    """Equal for failures that are the same bug; None unless it failed."""
+    work: int
+    excused: bool = False
+    skipped: bool = False
+
+
+@dataclass(frozen=True)
+class Problem:
+    dimensions: Sequence[Dimension]
+    strides: frozenset[int]
+    """Numbers whose multiples are boundaries: the block, divisors, the warp, vector widths, shared arrays."""
+    limits: frozenset[int]
+    """Numbers that a size or a measure may cross: 1024 threads, 65535 blocks, 2**31 elements."""
+    probe: Callable[[Sizes], Probe | None]
+    """None where `require` does not hold."""
+    run: Callable[[Sizes, Origin, bool], Result]
+    """The flag asks for a thorough run, with every kind of data; a light one has a single kind."""
+
+
+@dataclass(frozen=True)
+class Bug:
+    key: Hashable
+    excused: bool
+    first: Sizes
+    smallest: Sizes
+    nearest_pass: Sizes | None
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    bugs: Sequence[Bug]
+    pattern: str | None
+    left_out: Mapping[Sizes, str]
+    """Boundary sizes that a budget kept from running, and which budget."""
