@@ -28,7 +28,9 @@ class Region:
     def element(self, offset: int, width: int) -> str:
         """Name what an access of `width` bytes at byte `offset` touches first."""
         if self.dtype is None:
-            return f"{self.name}[{offset // width}]" if offset % width == 0 else f"byte {offset} of {self.name}"
+            return (
+                f"{self.name}[{offset // width}]" if offset % width == 0 else f"byte {offset} of {self.name}"
+            )
         index = offset // self.itemsize
         if len(self.shape) < 2 or not prod(self.shape):
             return f"{self.name}[{index}]"
@@ -37,7 +39,9 @@ class Region:
     def extent(self, width: int) -> str:
         if self.dtype is None:
             count = self.nbytes // width
-            return f"{self.nbytes} bytes" + (f" (indices 0..{count - 1} at {width} bytes each)" if count else "")
+            return f"{self.nbytes} bytes" + (
+                f" (indices 0..{count - 1} at {width} bytes each)" if count else ""
+            )
         declared = f"{self.dtype}[{', '.join(map(str, self.shape))}]"
         if not self.nbytes:
             return f"{declared} (empty)"
