@@ -1,0 +1,90 @@
+"""The Python expressions in a spec."""
+
+import ast
+import re
+import symtable
+import warnings
+from dataclasses import dataclass
+from functools import cache
+from types import CodeType
+from typing import Self
+
+from harness.spec.document import Items, Node, Text, text
+from harness.spec.place import Place
+
+DOLLAR = "\N{RUNIC LETTER FEHU FEOH FE F}"
+"""Stands in for the `$` of `$NAME`, as a letter that Python allows in a name and nobody types."""
+FILE_NAME = "<spec>"
+_DOLLAR_OR_STRING = re.compile(r"""("[^"]*"|'[^']*')|\$(?=[A-Za-z_])""")
+
+
+@dataclass(frozen=True)
+class Expression:
+    text: str
+    place: Place
+    names: tuple[str, ...]
+    """The free names in it."""
+    python: str
+    """The text as it is compiled."""
+
+    @classmethod
+    def parse(cls, source: str, place: Place, as_list: bool = False) -> Self:
+        """`as_list` reads it as the inside of a tuple."""
+        if not source.strip():
+            raise place.error("expected an expression")
+        body = undollar(source)
+        python = f"({body.rstrip().rstrip(',')}\n,)" if as_list else f"({body}\n)"
+        try:
+            _compile(python)
+        except SyntaxError as error:
+            at = (error.offset or 0) - 2 if error.lineno == 1 else -1
+            raise place.within(at, 1).error(f"bad expression: {error.msg}", _syntax_hint(source)) from None
+        return cls(source, place, _free_names(python), python)
+
+    @classmethod
+    def of(cls, node: Node, as_list: bool = False) -> Self:
+        return cls.parse(_source(node), node.place, as_list)
+
+    @property
+    def code(self) -> CodeType:
+        return _compile(self.python)
+
+    @property
+    def tree(self) -> ast.expr:
+        return ast.parse(self.python, mode="eval").body
+
+    def place_of(self, name: str) -> Place:
+        match = re.search(rf"(?<![\w.]){re.escape(name)}\b", undollar(self.text))
+        return self.place.within(match.start(), len(name)) if match else self.place
+
+
+def undollar(source: str) -> str:
+    return _DOLLAR_OR_STRING.sub(lambda match: match[1] or DOLLAR, source)
+
+
+def _source(node: Node) -> str:
+    """YAML cuts `[cdiv(n, 16), 2]` at every comma. Joining the pieces gives it back."""
+    if isinstance(node, Items):
+        return f"[{', '.join(map(_source, node.items))}]"
+    return node.value if isinstance(node, Text) else text(node).value
+
+
+@cache
+def _compile(python: str) -> CodeType:
+    with warnings.catch_warnings(action="ignore", category=SyntaxWarning):
+        return compile(python, FILE_NAME, "eval")
+
+
+def _free_names(python: str) -> tuple[str, ...]:
+    tables, names = [symtable.symtable(python, FILE_NAME, "eval")], []
+    for table in tables:
+        tables += table.get_children()
+        names += (s.get_name() for s in table.get_symbols() if s.is_global() and not s.is_assigned())
+    return tuple(dict.fromkeys(names))
+
+
+def _syntax_hint(source: str) -> str:
+    for c_operator, word in (("&&", "and"), ("||", "or")):
+        if c_operator in source:
+            return f"Expressions are Python: write `{word}` for `{c_operator}`."
+    return "Expressions are Python."
