@@ -1,0 +1,155 @@
+"""Fits a pattern, tries to break it on fresh sizes, and fits again until one survives."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain, cycle, islice, product, zip_longest
+from math import prod
+from random import Random
+
+from harness.search.boundaries import mixtures
+from harness.search.budget import THOROUGH, Purse
+from harness.search.pattern.fit import fit
+from harness.search.pattern.formula import Formula
+from harness.search.problem import Origin, Sizes
+from harness.search.space import Space, replaced
+from harness.search.trials import Trials
+
+_ROUNDS = 8
+_CHALLENGES = 48
+_FEWEST_CHALLENGES = 12
+_CONFIRMATIONS = 200
+_SMALL_SPACE = 5000
+_EDGE_REACH = 260
+
+
+def find_pattern(trials: Trials, purse: Purse, rng: Random) -> Formula | None:
+    """A formula that agrees with every example run, and foretold the results of fresh ones."""
+    if not trials.failures:
+        return None
+    if not trials.space.axes:
+        return _fit_results(trials, purse)
+    for _ in range(_ROUNDS):
+        formula = _fit_results(trials, purse)
+        if formula is None:
+            return None
+        foretold = _challenge(trials, formula, purse, rng)
+        if formula.agrees_with(trials.results):
+            return formula if foretold >= _FEWEST_CHALLENGES or _nothing_left(trials) else None
+    return None
+
+
+def _fit_results(trials: Trials, purse: Purse) -> Formula | None:
+    failed = {sizes: result.bug is not None for sizes, result in trials.results.items()}
+    if formula := fit(trials.space, failed):
+        return formula
+    # A light pass may be a failure that takes another kind of data. Fit without them, then rerun them.
+    certain = {sizes: fails for sizes, fails in failed.items() if sizes not in trials.provisional}
+    if len(certain) == len(failed) or not (formula := fit(trials.space, certain)):
+        return None
+    doubted = sorted(filter(formula.holds, trials.provisional), key=trials.space.order)
+    if len(doubted) > _CONFIRMATIONS and sum(map(trials.costs.estimate, doubted)) * THOROUGH > purse.work:
+        return None
+    for sizes in doubted:
+        result = trials.run(sizes, Origin.PATTERN, purse)
+        if result is None or result.bug is None:
+            break
+    return formula
+
+
+def _challenge(trials: Trials, formula: Formula, purse: Purse, rng: Random) -> int:
+    """Run fresh sizes until one surprises the formula. Returns how many did not."""
+    foretold = 0
+    for sizes in islice(_challenges(trials, formula, purse, rng), _CHALLENGES):
+        if result := trials.run(sizes, Origin.PATTERN, purse):
+            if (result.bug is not None) != formula.holds(sizes):
+                _locate_edge(trials, sizes, purse)
+                break
+            foretold += 1
+    return foretold
+
+
+def _challenges(trials: Trials, formula: Formula, purse: Purse, rng: Random) -> Iterator[Sizes]:
+    """In turn: both sides of the formula's edges, and each way in which its comparisons can come out."""
+    space = trials.space
+    # A failure that is dear to reach makes its neighbours dear too.
+    cheapest = min(trials.costs.estimate(trials.smallest(symptom)) for symptom in trials.failures)
+    ceiling = max(purse.work / (2 * THOROUGH * _CHALLENGES), 1.5 * cheapest)
+    failures = list(chain.from_iterable(trials.failures.values()))
+    scattered = list(filter(None, islice(mixtures(space, rng), 200)))
+    starts = rng.choices(failures, k=60) + scattered[:60]
+    rng.shuffle(starts)
+    by_truths: defaultdict[tuple[bool, ...], list[Sizes]] = defaultdict(list)
+    for sizes in chain(scattered, filter(None, (_mutant(space, start, rng) for start in starts))):
+        by_truths[formula.truths(sizes)].append(sizes)
+
+    def fresh(candidates: Iterator[Sizes | None]) -> Iterator[Sizes]:
+        unknown = (s for s in candidates if s and (s not in trials.results or s in trials.provisional))
+        return (sizes for sizes in unknown if trials.costs_at_most(sizes, ceiling))
+
+    turns = zip(cycle(range(len(formula.comparisons))), starts, strict=False)
+    edges = fresh(chain.from_iterable(_edge(space, formula, *turn, rng) for turn in turns))
+    regions = chain.from_iterable(zip_longest(*(fresh(iter(group)) for group in by_truths.values())))
+    return fresh(chain.from_iterable(zip_longest(edges, filter(None, regions))))
+
+
+def _mutant(space: Space, sizes: Sizes, rng: Random) -> Sizes | None:
+    i = rng.randrange(len(sizes))
+    return space.settle(replaced(sizes, i, space.axes[i].random_value(rng, 2**32)), i)
+
+
+def _edge(space: Space, formula: Formula, comparison: int, start: Sizes, rng: Random) -> Iterator[Sizes]:
+    """On a line through `start`, the nearest sizes on each side of a comparison's edge where it decides."""
+
+    def differs(axis: int, index: int) -> bool:
+        sizes = replaced(start, axis, space.axes[axis].at(index))
+        return formula.truths(sizes)[comparison] != formula.truths(start)[comparison]
+
+    rungs = [(i, axis.index(rung)) for i, axis in enumerate(space.axes) for rung in axis.rungs]
+    rng.shuffle(rungs)
+    for i, end in islice((rung for rung in rungs if differs(*rung)), 1):
+        axis = space.axes[i]
+        path = _path(axis.index(start[i]), end)
+        edge = path[bisect_left(path, True, key=partial(differs, i))]
+        for first, step in ((edge, path.step), (edge - path.step, -path.step)):
+            line = (replaced(start, i, axis.at(first + step * away)) for away in range(_EDGE_REACH))
+            yield from islice((s for s in line if formula.hinges_on(comparison, s) and space.probe(s)), 1)
+
+
+def _path(start: int, end: int) -> range:
+    return range(start, end + 1) if start <= end else range(start, end - 1, -1)
+
+
+def _locate_edge(trials: Trials, surprise: Sizes, purse: Purse) -> None:
+    """Bisect toward the nearest examples that came out the other way, so the next fit has exact edges."""
+    failed = trials.results[surprise].bug is not None
+
+    def differs(sizes: Sizes) -> bool:
+        result = trials.run(sizes, Origin.PATTERN, purse) if trials.space.probe(sizes) else None
+        return result is not None and (result.bug is not None) != failed
+
+    others = [sizes for sizes, result in trials.results.items() if (result.bug is not None) != failed]
+    if not others:
+        return
+    target = min(others, key=lambda sizes: _distance(sizes, surprise))
+    here = surprise
+    for i, axis in enumerate(trials.space.axes):
+        there = replaced(here, i, target[i])
+        if differs(there):
+            path = _path(axis.index(here[i]), axis.index(target[i]))
+            bisect_left(path, True, key=lambda index: differs(replaced(here, i, axis.at(index))))
+            return
+        here = there
+
+
+def _distance(a: Sizes, b: Sizes) -> float:
+    return sum(abs(x - y) / (abs(x) + abs(y) + 1) for x, y in zip(a, b, strict=True))
+
+
+def _nothing_left(trials: Trials) -> bool:
+    """Whether every admissible size has been run, which leaves nothing to foretell."""
+    values = [axis.values for axis in trials.space.axes]
+    if prod(map(len, values)) > _SMALL_SPACE:
+        return False
+    return all(sizes in trials.results for sizes in filter(trials.space.probe, product(*values)))

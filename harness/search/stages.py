@@ -1,0 +1,75 @@
+"""A search from start to end: explore, shrink each bug, then look for the pattern."""
+
+from collections.abc import Iterable
+from random import Random
+
+from harness.search.budget import Budget, Purse, purse_for
+from harness.search.draws import draw
+from harness.search.pattern import find_pattern
+from harness.search.problem import Bug, Conclusion, Origin, Problem, Sizes
+from harness.search.shrink import Shrinker, nearest_pass
+from harness.search.sweep import sweep_between, sweep_boundaries
+from harness.search.trials import Symptom, Trials
+
+
+def search(
+    problem: Problem, budget: Budget, *, seed: int, first: Iterable[Sizes] = (), sweep: bool = True
+) -> Conclusion:
+    """`first` are sizes that failed before. Without `sweep`, only Hypothesis chooses new sizes."""
+    trials, rng = Trials(problem, budget), Random(seed)
+    exploring = purse_for(budget, work=1, seconds=0.7, mishaps=2)
+    _replay(trials, first, exploring)
+    left_out = sweep_boundaries(trials, exploring.share(0.5)) if sweep else {}
+    draw(trials, exploring.share(0.2 if sweep else 1), rng)
+    if sweep:
+        sweep_between(trials, exploring, rng)
+    _run_something(trials, exploring)
+
+    shrinking = purse_for(budget, work=0.5, seconds=0.2, mishaps=5, builds=2)
+    shrunk: dict[Symptom, Sizes] = {}
+    _shrink_all(trials, shrunk, shrinking.share(0.8))
+    pattern = find_pattern(trials, purse_for(budget, work=0.5, seconds=0.1, mishaps=2, builds=2), rng)
+    # Testing the pattern may turn up another bug, or a smaller example of a known one.
+    examples = len(trials.results)
+    _shrink_all(trials, shrunk, shrinking)
+    if pattern and len(trials.results) > examples and not pattern.agrees_with(trials.results):
+        pattern = None
+
+    return Conclusion(
+        bugs=_bugs(trials),
+        pattern=str(pattern) if pattern else None,
+        left_out={sizes: reason for sizes, reason in left_out.items() if sizes not in trials.results},
+    )
+
+
+def _replay(trials: Trials, regressions: Iterable[Sizes], purse: Purse) -> None:
+    """A size that failed once is worth any work, and is not charged to the search for new ones."""
+    own = Purse(purse.work, purse.mishaps, purse.builds)
+    for sizes in dict.fromkeys(regressions):
+        if sizes in trials.space and trials.fits_memory(sizes):
+            trials.run_regardless(sizes, Origin.REGRESSION, own, thorough=True)
+
+
+def _run_something(trials: Trials, purse: Purse) -> None:
+    """If even the smallest sizes look too dear, let the run itself decide: the guess is rough."""
+    anchor = trials.space.anchor
+    if not trials.results and trials.fits_memory(anchor):
+        trials.run_regardless(anchor, Origin.SWEEP, purse, thorough=True)
+
+
+def _shrink_all(trials: Trials, shrunk: dict[Symptom, Sizes], purse: Purse) -> None:
+    while waiting := [s for s in _worst_first(trials) if shrunk.get(s) != trials.smallest(s)]:
+        Shrinker(trials, waiting[0], purse.share(1 if len(waiting) == 1 else 0.5)).shrink()
+        shrunk[waiting[0]] = trials.smallest(waiting[0])
+
+
+def _worst_first(trials: Trials) -> list[Symptom]:
+    return sorted(trials.failures, key=lambda s: (s.excused, trials.space.order(trials.smallest(s))))
+
+
+def _bugs(trials: Trials) -> list[Bug]:
+    def describe(symptom: Symptom) -> Bug:
+        first, smallest = trials.failures[symptom][0], trials.smallest(symptom)
+        return Bug(symptom.bug, symptom.excused, first, smallest, nearest_pass(trials, smallest))
+
+    return [describe(symptom) for symptom in _worst_first(trials)]

@@ -1,0 +1,95 @@
+"""Runs examples within the budget, once each, and remembers what they showed."""
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+from harness.search.budget import THOROUGH, Budget, Purse
+from harness.search.costs import Costs, within
+from harness.search.problem import Origin, Problem, Result, Sizes
+from harness.search.space import Space
+
+
+class Symptom(NamedTuple):
+    """An excused failure and an unexcused one are never the same, so neither shrinks into the other."""
+
+    bug: Hashable
+    excused: bool
+
+
+def symptom_of(result: Result | None) -> Symptom | None:
+    return None if result is None or result.bug is None else Symptom(result.bug, result.excused)
+
+
+class Trials:
+    def __init__(self, problem: Problem, budget: Budget) -> None:
+        self.space = Space(problem)
+        self.budget = budget
+        self.costs = Costs(self.space)
+        self.results: dict[Sizes, Result] = {}
+        """Every pass and failure. A failure is never run again, so a flaky one cannot vanish."""
+        self.provisional: set[Sizes] = set()
+        """Passes that have had only a light run."""
+        self.failures: dict[Symptom, list[Sizes]] = {}
+        """In the order found."""
+        self.builds: set[Hashable] = set()
+        self._mishaps: list[Sizes] = []
+        self._run = problem.run
+
+    def run(self, sizes: Sizes, origin: Origin, purse: Purse, *, thorough: bool = True) -> Result | None:
+        """The result, remembered or new; None if a budget is in the way."""
+        if sizes in self.results and not (thorough and sizes in self.provisional):
+            return self.results[sizes]
+        exploring = origin in (Origin.SWEEP, Origin.HYPOTHESIS)
+        if self.obstacle(sizes, purse) or (exploring and self._invites_mishap(sizes)):
+            return None
+        return self.run_regardless(sizes, origin, purse, thorough=thorough)
+
+    def run_regardless(self, sizes: Sizes, origin: Origin, purse: Purse, *, thorough: bool) -> Result | None:
+        result = self._run(sizes, origin, thorough)
+        probe, runs = self.space[sizes], THOROUGH if thorough else 1
+        self.builds.add(probe.build)
+        self._charge(sizes, result, purse, runs)
+        if result.skipped:
+            self.costs.note_too_large(sizes)
+            return None
+        self.results[sizes] = result
+        self.provisional.discard(sizes)
+        if symptom := symptom_of(result):
+            self.failures.setdefault(symptom, []).append(sizes)
+        else:
+            self.costs.note(sizes, result.work // runs)
+            if not thorough:
+                self.provisional.add(sizes)
+        return result
+
+    def _charge(self, sizes: Sizes, result: Result, purse: Purse, runs: int) -> None:
+        """A hang or a crash is counted apart: charged as work, the first would end the search."""
+        most = 2 * runs * self.budget.example_work
+        if result.bug is not None and result.work > most:
+            self._mishaps.append(sizes)
+            purse.spend(runs * min(self.space[sizes].work, self.budget.example_work), mishap=True)
+        else:
+            purse.spend(min(result.work, most), mishap=False)
+
+    def _invites_mishap(self, sizes: Sizes) -> bool:
+        return len(self._mishaps) >= self.budget.mishaps and any(within(m, sizes) for m in self._mishaps)
+
+    def obstacle(self, sizes: Sizes, purse: Purse) -> str | None:
+        """The budget that keeps these sizes from running, if one does."""
+        if not self.fits_memory(sizes):
+            return "memory"
+        if self.space[sizes].build not in self.builds and len(self.builds) >= purse.builds:
+            return "builds"
+        if self.costs.estimate(sizes) > self.budget.example_work:
+            return "work"
+        return purse.lacks
+
+    def fits_memory(self, sizes: Sizes) -> bool:
+        probe = self.space[sizes]
+        return probe.refused or probe.nbytes <= self.budget.memory
+
+    def costs_at_most(self, sizes: Sizes, work: float) -> bool:
+        return self.fits_memory(sizes) and self.costs.estimate(sizes) <= min(work, self.budget.example_work)
+
+    def smallest(self, symptom: Symptom) -> Sizes:
+        return min(self.failures[symptom], key=self.space.order)
