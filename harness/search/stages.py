@@ -28,7 +28,7 @@ def search(
     shrinking = purse_for(budget, work=0.5, seconds=0.2, mishaps=5, builds=2)
     shrunk: dict[Symptom, Sizes] = {}
     _shrink_all(trials, shrunk, shrinking.share(0.8))
-    pattern = find_pattern(trials, purse_for(budget, work=0.5, seconds=0.1, mishaps=2, builds=2), rng)
+    pattern = find_pattern(trials, purse_for(budget, work=0.5, seconds=0.1, mishaps=1, builds=2), rng)
     # Testing the pattern may turn up another bug, or a smaller example of a known one.
     examples = len(trials.results)
     _shrink_all(trials, shrunk, shrinking)

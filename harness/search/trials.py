@@ -32,7 +32,8 @@ class Trials:
         self.failures: dict[Symptom, list[Sizes]] = {}
         """In the order found."""
         self.builds: set[Hashable] = set()
-        self._mishaps: list[Sizes] = []
+        self.mishaps: list[Sizes] = []
+        """Failures that took far more than an example may: hangs and crashes."""
         self._run = problem.run
 
     def run(self, sizes: Sizes, origin: Origin, purse: Purse, *, thorough: bool = True) -> Result | None:
@@ -66,13 +67,13 @@ class Trials:
         """A hang or a crash is counted apart: charged as work, the first would end the search."""
         most = 2 * runs * self.budget.example_work
         if result.bug is not None and result.work > most:
-            self._mishaps.append(sizes)
+            self.mishaps.append(sizes)
             purse.spend(runs * min(self.space[sizes].work, self.budget.example_work), mishap=True)
         else:
             purse.spend(min(result.work, most), mishap=False)
 
     def _invites_mishap(self, sizes: Sizes) -> bool:
-        return len(self._mishaps) >= self.budget.mishaps and any(within(m, sizes) for m in self._mishaps)
+        return len(self.mishaps) >= self.budget.mishaps and any(within(m, sizes) for m in self.mishaps)
 
     def obstacle(self, sizes: Sizes, purse: Purse) -> str | None:
         """The budget that keeps these sizes from running, if one does."""

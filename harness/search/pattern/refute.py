@@ -62,9 +62,11 @@ def _challenge(trials: Trials, formula: Formula, purse: Purse, rng: Random) -> i
     """Run fresh sizes until one surprises the formula. Returns how many did not."""
     foretold = 0
     for sizes in islice(_challenges(trials, formula, purse, rng), _CHALLENGES):
+        if trials.mishaps and purse.mishaps <= 1 and formula.holds(sizes):
+            continue  # Failures are too dear for more. Passes can still refute it.
         if result := trials.run(sizes, Origin.PATTERN, purse):
             if (result.bug is not None) != formula.holds(sizes):
-                _locate_edge(trials, sizes, purse)
+                _locate_edge(trials, formula, sizes, purse)
                 break
             foretold += 1
     return foretold
@@ -121,26 +123,28 @@ def _path(start: int, end: int) -> range:
     return range(start, end + 1) if start <= end else range(start, end - 1, -1)
 
 
-def _locate_edge(trials: Trials, surprise: Sizes, purse: Purse) -> None:
-    """Bisect toward the nearest examples that came out the other way, so the next fit has exact edges."""
-    failed = trials.results[surprise].bug is not None
+def _locate_edge(trials: Trials, formula: Formula, surprise: Sizes, purse: Purse) -> None:
+    """Bisect toward an example that the formula takes to be alike, so that the next fit has an exact edge."""
+    space, truths = trials.space, formula.truths(surprise)
 
-    def differs(sizes: Sizes) -> bool:
-        result = trials.run(sizes, Origin.PATTERN, purse) if trials.space.probe(sizes) else None
-        return result is not None and (result.bug is not None) != failed
+    def is_alike(sizes: Sizes) -> bool:
+        return formula.truths(sizes) == truths and space.probe(sizes) is not None
 
-    others = [sizes for sizes, result in trials.results.items() if (result.bug is not None) != failed]
-    if not others:
-        return
-    target = min(others, key=lambda sizes: _distance(sizes, surprise))
-    here = surprise
-    for i, axis in enumerate(trials.space.axes):
-        there = replaced(here, i, target[i])
-        if differs(there):
-            path = _path(axis.index(here[i]), axis.index(target[i]))
-            bisect_left(path, True, key=lambda index: differs(replaced(here, i, axis.at(index))))
+    def is_foretold(start: Sizes, axis: int, index: int) -> bool:
+        line = (replaced(start, axis, space.axes[axis].at(index + away)) for away in range(_EDGE_REACH))
+        sizes = next(filter(is_alike, line), None)
+        result = trials.run(sizes, Origin.PATTERN, purse) if sizes else None
+        return result is not None and (result.bug is not None) == formula.holds(surprise)
+
+    results = trials.results.items()
+    alike = [s for s, result in results if is_alike(s) and (result.bug is not None) == formula.holds(s)]
+    here, target = surprise, min(alike, key=partial(_distance, surprise), default=surprise)
+    for i, axis in enumerate(space.axes):
+        path = _path(axis.index(here[i]), axis.index(target[i]))
+        if is_foretold(here, i, path[-1]):
+            bisect_left(path, True, key=partial(is_foretold, here, i))
             return
-        here = there
+        here = replaced(here, i, target[i])
 
 
 def _distance(a: Sizes, b: Sizes) -> float:
