@@ -1,1 +1,21 @@
-"""The pytest plugin."""
+"""The pytest plugin.
+
+Every pytest run on the machine loads this module, `options`, `names`, `briefing` and `gate`, so they
+import only the standard library and pytest. `gate` brings in the rest once a case turns up.
+"""
+
+import pytest
+
+from harness.plugin.gate import GATE, Gate
+from harness.plugin.names import MARKER
+from harness.plugin.options import add_options
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add_options(parser)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", f"{MARKER}: set on every test that comes from a case.yaml")
+    config.stash[GATE] = Gate(config)
+    config.pluginmanager.register(config.stash[GATE], "harness.gate")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Literal
 
 from harness.findings import Check, Finding, Location, Verdict
 
@@ -17,6 +18,14 @@ class Outcome(StrEnum):
     SKIPPED = "skipped"
     PASSED = "passed"
 
+    @property
+    def rank(self) -> int:
+        return list(Outcome).index(self)
+
+    @property
+    def is_failure(self) -> bool:
+        return self in (Outcome.FAILED, Outcome.ERROR)
+
 
 @dataclass(frozen=True)
 class Observation:
@@ -31,8 +40,8 @@ class Observation:
 class ExampleRecord:
     sizes: dict[str, int]
     verdict: Verdict
-    checks: list[Check]
-    origin: str
+    checks: list[Check] = field(default_factory=list)
+    origin: str = ""
     findings: list[Observation] = field(default_factory=list)
     excused: bool = False
     reason: str | None = None
@@ -97,3 +106,55 @@ class TestRecord:
     """A sentence for each range of sizes or check that was left out, with the cause."""
     warnings: list[str] = field(default_factory=list)
     seconds: float = 0.0
+    device: str | None = None
+    """Where it ran, in a run that spans several kinds of device."""
+
+    @property
+    def name(self) -> str:
+        """The id without its file: "ramp[BLOCK-256]"."""
+        return self.id.partition("::")[2] or self.id
+
+    @property
+    def examples_run(self) -> list[ExampleRecord]:
+        return [example for example in self.examples if example.verdict is not Verdict.SKIPPED]
+
+
+@dataclass(frozen=True)
+class Run:
+    backend: str
+    device: str
+    seed: int
+    profile: str | None = None
+    driver: str | None = None
+    nvcc: str | None = None
+    fallback_reason: str | None = None
+    """Why `auto` took the CPU."""
+    host: str | None = None
+    commit: str | None = None
+    started: str | None = None
+    """ISO 8601, in UTC."""
+    seconds: float | None = None
+    incomplete: str | None = None
+    """Why the run ended before its last test."""
+    unfinished: list[str] = field(default_factory=list)
+    """The tests that it therefore did not finish."""
+
+
+@dataclass(frozen=True)
+class Changes:
+    """Test ids, by what happened to them since the baseline."""
+
+    baseline: Run
+    new: list[str]
+    fixed: list[str]
+    no_longer_run: list[str]
+
+
+@dataclass(frozen=True)
+class Results:
+    """One run of pytest-cuda-harness."""
+
+    schema: Literal[1]
+    run: Run
+    tests: list[TestRecord]
+    changes: Changes | None = None

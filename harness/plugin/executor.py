@@ -1,0 +1,121 @@
+"""Runs cases for pytest tests, and sends their records off with the tests' reports."""
+
+import socket
+from collections.abc import Generator, Mapping
+from dataclasses import replace
+from functools import cached_property, partial
+
+import pytest
+
+from harness.errors import Unavailable
+from harness.plugin.briefing import Briefing
+from harness.plugin.dispatch import Dispatch
+from harness.plugin.progress import Progress, say_past_capture
+from harness.plugin.saved import SavedFailures
+from harness.plugin.settings import read_settings, reproduce_command
+from harness.report.paths import relative_to
+from harness.report.record import Outcome, Run, TestRecord, VariantValue
+from harness.report.text import headline, render_test
+from harness.report.words import counted
+from harness.runner import Interrupted, Runner
+from harness.spec import Case
+
+_STARTING = pytest.StashKey[TestRecord]()
+_FINISHED = pytest.StashKey[list[TestRecord]]()
+
+
+class Executor:
+    """Any pytest test can call `run` and then `conclude`; the tests of a `case.yaml` do no more."""
+
+    def __init__(self, config: pytest.Config, briefing: Briefing) -> None:
+        self._config = config
+        self._settings = read_settings(config, briefing)
+        self._saved = SavedFailures(getattr(config, "cache", None), briefing["baseline_failures"])
+        self._runner = Runner(self._settings)
+        config.add_cleanup(self._runner.close)
+
+    @cached_property
+    def greeting(self) -> Dispatch:
+        """Starts the worker, and says where cases will run or why they cannot."""
+        try:
+            environment = self._runner.environment()
+        except Unavailable as error:
+            return Dispatch(unavailable=str(error))
+        run = Run(
+            backend=environment.backend,
+            device=environment.device,
+            seed=self._settings.seed,
+            profile=self._settings.profile,
+            driver=environment.driver,
+            nvcc=environment.nvcc,
+            fallback_reason=environment.fallback_reason,
+            host=socket.gethostname(),
+        )
+        return Dispatch(run=run)
+
+    def run(
+        self, item: pytest.Item, case: Case, variant: Mapping[str, VariantValue], test_id: str
+    ) -> TestRecord:
+        """Searches one variant, and files the record for the reports."""
+        item.stash.setdefault(_FINISHED, [])
+        if self.greeting.unavailable:
+            pytest.fail(self.greeting.unavailable, pytrace=False)
+        try:
+            record = self._runner.run(
+                case,
+                dict(variant),
+                test_id,
+                reproduce=reproduce_command(item),
+                first=self._saved.recall(test_id, case.size_names),
+                progress=Progress(item.name, partial(say_past_capture, self._config)),
+            )
+        except Interrupted as interruption:
+            self._hand_over_partial(item, interruption.record)
+            raise
+        self.file(item, record)
+        return record
+
+    def file(self, item: pytest.Item, record: TestRecord) -> None:
+        self._saved.remember(record)
+        item.stash.setdefault(_FINISHED, []).append(relative_to(self._config.rootpath, record))
+
+    def conclude(self, record: TestRecord) -> None:
+        """Ends the calling test with the record's outcome."""
+        __tracebackhide__ = True
+        if record.outcome is Outcome.PASSED:
+            return
+        record = relative_to(self._config.invocation_params.dir, record)
+        if record.outcome is Outcome.SKIPPED:
+            pytest.skip(record.reason or headline(record))
+        if record.outcome is Outcome.KNOWN_FAILURE:
+            pytest.xfail(headline(record))  # Returns under --runxfail.
+        pytest.fail(render_test(record), pytrace=False)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if call.when == "setup" and _STARTING in item.stash:
+            replace(self.greeting, starting=item.stash[_STARTING]).attach_to(report)
+        elif _FINISHED in item.stash:
+            replace(self.greeting, finished=item.stash[_FINISHED]).attach_to(report)
+            del item.stash[_FINISHED]
+            if isinstance(report.longrepr, tuple):
+                # A skip is listed under the line that raised it, which would be one of ours.
+                report.longrepr = (str(item.path), (item.location[1] or 0) + 1, report.longrepr[2])
+        return report
+
+    def _hand_over_partial(self, item: pytest.Item, record: TestRecord) -> None:
+        """After Ctrl-C pytest makes no report that could carry the record."""
+        if not record.outcome.is_failure:
+            reason = f"interrupted after {counted(len(record.examples_run), 'example')}"
+            record = replace(record, outcome=Outcome.SKIPPED, reason=reason)
+        self.file(item, record)
+        if recorder := self._config.pluginmanager.get_plugin("harness.recorder"):
+            recorder.keep(item.nodeid, replace(self.greeting, finished=item.stash[_FINISHED]))
+
+
+def promise(item: pytest.Item, stand_in: TestRecord) -> None:
+    """Makes sure that the reports list this test, even if it is skipped by a mark or its process dies."""
+    item.stash[_STARTING] = stand_in

@@ -1,0 +1,109 @@
+"""Watches a pytest run for its first case, and only then imports and starts the rest of the plugin.
+
+The `Executor` runs cases and the `Recorder` reports on them. A serial run has both. Under xdist each worker
+has an executor and the controller has the recorder.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from harness.plugin.briefing import Briefing, first_briefing, worker_briefing
+from harness.plugin.names import MARKER, REPORT_ATTRIBUTE, is_case_id, is_spec
+
+if TYPE_CHECKING:
+    from harness.plugin.executor import Executor
+    from harness.plugin.recorder import Recorder
+    from harness.report.changes import Baseline
+
+
+class Gate:
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._is_worker = hasattr(config, "workerinput")
+        self._sources: list[Path] = []
+        self._baseline: Baseline | None = None
+        self._briefing: Briefing
+
+    @cached_property
+    def executor(self) -> Executor:
+        from harness.plugin.executor import Executor
+
+        executor = Executor(self._config, self._briefing)
+        self._config.pluginmanager.register(executor, "harness.executor")
+        return executor
+
+    @cached_property
+    def _recorder(self) -> Recorder:
+        from harness.plugin.recorder import Recorder
+
+        recorder = Recorder(self._config, self._baseline)
+        self._config.pluginmanager.register(recorder, "harness.recorder")
+        return recorder
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self) -> None:
+        """Comes before xdist starts its workers."""
+        if self._is_worker:
+            self._briefing = self._config.workerinput["cuda"]  # type: ignore[attr-defined]
+            return
+        if self._config.getoption("cuda_baseline"):
+            from harness.plugin.saved import load_baseline
+
+            self._baseline = load_baseline(self._config)
+        self._briefing = first_briefing(self._config, self._baseline)
+
+    def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+        if is_spec(file_path.name):
+            from harness.plugin.collect import SpecFile
+
+            return SpecFile.from_parent(parent, path=file_path, executor=self.executor)
+        if file_path.name.endswith(".cu"):
+            self._sources.append(file_path)
+        return None
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        """Comes before `-k` and `-m` drop any."""
+        if self._sources and (not items or any(map(_is_case, items))):
+            from harness.plugin.strays import warn_of_strays
+
+            warn_of_strays(self._config, self._sources, items)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> None:
+        """In a serial run, says what will be used, or what is missing, before the first test."""
+        ids = [item.nodeid for item in session.items if _is_case(item)]
+        if ids and not self._is_worker and self._runs_tests():
+            self._recorder.expect(ids)
+            self._recorder.announce(self.executor.greeting)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        """Comes before `--junitxml` reads the report's properties."""
+        has_news = hasattr(report, REPORT_ATTRIBUTE) or "_recorder" in vars(self)
+        if has_news and not self._is_worker:
+            self._recorder.receive(report)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput["cuda"] = worker_briefing(self._briefing, node.gateway.spec, node.nodemanager.specs)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
+        if (case_ids := list(filter(is_case_id, ids))) and self._runs_tests():
+            self._recorder.expect(case_ids)
+
+    def _runs_tests(self) -> bool:
+        return not (self._config.getoption("collectonly") or self._config.getoption("setuponly", False))
+
+
+def _is_case(item: pytest.Item) -> bool:
+    return item.get_closest_marker(MARKER) is not None
+
+
+GATE = pytest.StashKey[Gate]()

@@ -1,0 +1,126 @@
+"""Gathers the records of a run, and at its end writes the reports and sums it up."""
+
+import os
+import signal
+import threading
+from pathlib import Path
+
+import pytest
+
+from harness.plugin.dispatch import Dispatch
+from harness.plugin.ledger import Ledger
+from harness.report.annotations import render_annotations
+from harness.report.changes import Baseline
+from harness.report.folder import UnwritableFolder, prepare_folder, write_reports
+from harness.report.junit import junit_properties
+from harness.report.record import Results, TestRecord
+from harness.report.summary import alerts
+from harness.report.terminal import render_header, render_summary
+
+
+class Recorder:
+    def __init__(self, config: pytest.Config, baseline: Baseline | None) -> None:
+        self._config = config
+        self._baseline = baseline
+        self._folder = _reports_folder(config)
+        self._ledger = Ledger(config.rootpath)
+        self._headers: set[str] = set()
+        self._results: Results | None = None
+        self._last_word = ""
+        _treat_sigterm_as_ctrl_c(config)
+
+    def expect(self, node_ids: list[str]) -> None:
+        self._ledger.expect(node_ids)
+
+    def announce(self, dispatch: Dispatch) -> None:
+        """Says once where cases run, or stops the run if they cannot."""
+        if dispatch.unavailable:
+            raise pytest.UsageError(dispatch.unavailable)
+        if dispatch.run and (header := render_header(dispatch.run)) not in self._headers:
+            self._headers.add(header)
+            if terminal := self._config.pluginmanager.get_plugin("terminalreporter"):
+                terminal.write_line(header)
+
+    def keep(self, node_id: str, dispatch: Dispatch) -> None:
+        self.announce(dispatch)
+        self._ledger.enter(node_id, dispatch)
+
+    def receive(self, report: pytest.TestReport) -> None:
+        self.keep(report.nodeid, Dispatch.carried_by(report))
+        self._ledger.settle(report)
+        # --junitxml takes the properties of a test's last report.
+        if report.when not in ("setup", "call"):
+            for run, test in self._ledger.entries(report.nodeid):
+                report.user_properties += junit_properties(run, test, self._change(test))
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        self._results = self._ledger.results(_why_it_ended(session), self._baseline)
+        in_order = self._results is not None and self._write(self._results) and not alerts(self._results)
+        if session.exitstatus == pytest.ExitCode.OK and not in_order:
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if self._results is None:
+            return
+        writer = self._config.get_terminal_writer()
+        terminalreporter.section("CUDA cases")
+        for line in render_summary(
+            self._results,
+            width=writer.fullwidth,
+            paint=lambda text, style: writer.markup(text, **{style: True}),
+            every_case=self._config.get_verbosity() > 0,
+        ):
+            terminalreporter.line(line)
+        if self._last_word:
+            terminalreporter.line(self._last_word)
+        if os.environ.get("GITHUB_ACTIONS") == "true":
+            workspace = Path(os.environ.get("GITHUB_WORKSPACE", self._config.rootpath))
+            for command in render_annotations(self._results, self._config.rootpath, workspace):
+                terminalreporter.line(command)
+
+    def _write(self, results: Results) -> bool:
+        if self._folder is None:
+            return True
+        try:
+            write_reports(results, self._folder)
+        except UnwritableFolder as error:
+            self._last_word = f"ERROR: {error}"
+            return False
+        self._last_word = f"Report: {self._folder / 'index.html'}"
+        return True
+
+    def _change(self, test: TestRecord) -> str | None:
+        if self._baseline and self._baseline.is_new(test):
+            return "new"
+        return "fixed" if self._baseline and self._baseline.is_fixed(test) else None
+
+
+def _reports_folder(config: pytest.Config) -> Path | None:
+    given: str | None = config.getoption("cuda_reports")
+    if given is None and config.getoption("cuda_at") is not None:
+        return None  # Reproducing one failure must not wipe out the report that it came from.
+    folder = config.invocation_params.dir / Path(given or "reports").expanduser()
+    try:
+        prepare_folder(folder)
+    except UnwritableFolder as error:
+        raise pytest.UsageError(f"{error}; choose another folder with --cuda-reports") from None
+    return folder
+
+
+def _why_it_ended(session: pytest.Session) -> str:
+    if reason := session.shouldfail or session.shouldstop:
+        return str(reason)
+    interrupted = session.exitstatus == pytest.ExitCode.INTERRUPTED
+    return "the run was interrupted" if interrupted else "the run stopped early"
+
+
+def _treat_sigterm_as_ctrl_c(config: pytest.Config) -> None:
+    """`timeout`, Slurm and CI runners end a job with SIGTERM, which would otherwise lose its results."""
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    if in_main_thread and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        config.add_cleanup(_restore_sigterm)
+
+
+def _restore_sigterm() -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)

@@ -1,0 +1,1 @@
+"""One record of a run, and the formats that render it."""

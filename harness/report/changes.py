@@ -1,0 +1,83 @@
+"""What changed since a baseline: newly failing, newly fixed, no longer run."""
+
+from collections.abc import Iterable
+
+from harness.findings import Verdict
+from harness.report.record import Changes, Outcome, Results, Run, TestRecord
+
+
+def same_test(one_id: str, other_id: str) -> bool:
+    """Ids start at pytest's rootdir, which moves with the command line in a project without a config file."""
+    return one_id == other_id or one_id.endswith(f"/{other_id}") or other_id.endswith(f"/{one_id}")
+
+
+def counterpart(test_id: str, among: Iterable[str]) -> str | None:
+    """The id that the same test has in another run."""
+    matches = [other for other in among if same_test(test_id, other)]
+    if test_id in matches:
+        return test_id
+    return matches[0] if len(matches) == 1 else None
+
+
+class Baseline:
+    def __init__(self, results: Results) -> None:
+        self._run = results.run
+        self._tests = {test.id: test for test in results.tests}
+
+    def failing_sizes(self) -> dict[str, list[dict[str, int]]]:
+        return {test.id: sizes for test in self._tests.values() if (sizes := unexcused_sizes(test))}
+
+    def is_new(self, test: TestRecord) -> bool:
+        before = self._before(test)
+        return test.outcome.is_failure and (before is None or before.outcome is not test.outcome)
+
+    def is_fixed(self, test: TestRecord) -> bool:
+        before = self._before(test)
+        if before is None or before.outcome in (Outcome.PASSED, Outcome.SKIPPED):
+            return False
+        return test.outcome is Outcome.PASSED and not _left_out_what_failed(before, test)
+
+    def compare(self, tests: list[TestRecord]) -> Changes:
+        still_run = {before.id for test in tests if (before := self._before(test)) and _covers(test, before)}
+        return Changes(
+            baseline=self._run,
+            new=[test.id for test in tests if self.is_new(test)],
+            fixed=[test.id for test in tests if self.is_fixed(test)],
+            no_longer_run=[
+                before.id
+                for before in self._tests.values()
+                if before.outcome is not Outcome.SKIPPED and before.id not in still_run
+            ],
+        )
+
+    def _before(self, test: TestRecord) -> TestRecord | None:
+        return self._tests.get(test.id) or self._tests.get(counterpart(test.id, self._tests) or "")
+
+
+def unexcused_sizes(test: TestRecord) -> list[dict[str, int]]:
+    sizes = [failure.sizes for failure in test.failures if failure.known_reason is None]
+    if test.smallest and test.outcome is Outcome.FAILED and not test.failures:
+        return [test.smallest.sizes]
+    return sizes
+
+
+def change_lists(changes: Changes) -> dict[str, list[str]]:
+    """The lists that are not empty, by their titles."""
+    lists = {"Newly failing": changes.new, "Fixed": changes.fixed, "No longer run": changes.no_longer_run}
+    return {title: ids for title, ids in lists.items() if ids}
+
+
+def baseline_text(run: Run) -> str:
+    return ", ".join(filter(None, [run.started, run.commit, run.device]))
+
+
+def _covers(test: TestRecord, before: TestRecord) -> bool:
+    if test.outcome is Outcome.PASSED:
+        return not _left_out_what_failed(before, test)
+    return test.outcome is not Outcome.SKIPPED
+
+
+def _left_out_what_failed(before: TestRecord, test: TestRecord) -> bool:
+    """A pass is no fix if the size that failed was beyond this run's budget or range."""
+    passed = [example.sizes for example in test.examples if example.verdict is Verdict.PASS]
+    return before.smallest is not None and before.smallest.sizes not in passed

@@ -1,0 +1,46 @@
+"""Writes the report files so that a reader never sees half of one."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from harness.report.markdown import render_markdown
+from harness.report.record import Results
+from harness.report.store import render_json
+
+REPORT_NAMES = ("results.json", "matrix.md", "index.html")
+
+
+class UnwritableFolder(Exception):
+    """The message names the folder and the cause."""
+
+
+def prepare_folder(folder: Path) -> None:
+    """Finds out now, rather than after a night's work, whether reports can be written."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise UnwritableFolder(f"cannot write reports to {folder}: {error.strerror}") from None
+    for name in REPORT_NAMES:
+        if (folder / name).is_dir():
+            raise UnwritableFolder(f"cannot write reports to {folder}: {name} is a folder")
+
+
+def write_reports(results: Results, folder: Path) -> None:
+    # The record goes first: the others can be made again from it.
+    replace_file(folder / "results.json", render_json(results))
+    replace_file(folder / "matrix.md", render_markdown(results))
+
+
+def replace_file(path: Path, text: str) -> None:
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            draft.write_text(text, encoding="utf-8")
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise UnwritableFolder(f"cannot write {path}: {error.strerror}") from None

@@ -1,0 +1,129 @@
+"""`matrix.md`, fit for a pull-request comment or a GitHub step summary."""
+
+from collections.abc import Iterator, Sequence
+
+from harness.report.changes import baseline_text, change_lists
+from harness.report.markup import bullets, code, code_block, table
+from harness.report.matrix import Mark, Matrix, build_matrix, mark_of
+from harness.report.record import Changes, Outcome, Results, Run, TestRecord
+from harness.report.summary import (
+    CaseGroup,
+    alerts,
+    cases_worst_first,
+    examples_text,
+    is_new,
+    largest_by_check,
+    run_facts,
+    totals_text,
+    variant_label,
+)
+from harness.report.text import headline, render_test
+from harness.report.words import counted, sizes_text
+
+# GitHub refuses a comment of more than 65,536 characters.
+MOST_CHARACTERS = 64_000
+_MOST_COLUMNS = 12
+_MOST_IDS = 30
+_MOST_MESSAGE_CHARACTERS = 6_000
+_SYMBOLS = {Mark.FAIL: "❌", Mark.KNOWN: "⚠️", Mark.PASS: "✓", Mark.SKIP: "skip", Mark.NOT_RUN: ""}
+_LEGEND = "✓ passed · ❌ failed · ⚠️ known failure · blank: not run. Each column is one of the sizes run."
+
+
+def render_markdown(results: Results) -> str:
+    head = [
+        f"# CUDA cases: {totals_text(results)}",
+        *(f"> **Warning:** {code(alert)}" for alert in alerts(results)),
+        facts_line(results.run),
+        *(_change_paragraphs(results.changes) if results.changes else ()),
+        _LEGEND,
+    ]
+    return fit(head, [_case_section(results, case) for case in cases_worst_first(results)], "case")
+
+
+def fit(head: Sequence[str], sections: Sequence[str], noun: str) -> str:
+    """Leaves out the last sections, which are the least urgent, if GitHub would refuse the whole."""
+    text = "\n\n".join(head)
+    for index, section in enumerate(sections):
+        if len(text) + len(section) > MOST_CHARACTERS:
+            left_out = counted(len(sections) - index, f"more {noun}")
+            return f"{text}\n\n**{left_out}** did not fit here: see `index.html`.\n"
+        text += f"\n\n{section}"
+    return text + "\n"
+
+
+def facts_line(run: Run) -> str:
+    return " · ".join(f"{label} {code(text)}" for label, text in run_facts(run).items())
+
+
+def outcome_text(results: Results, test: TestRecord) -> str:
+    outcome = f"**{test.outcome}**" if test.outcome.is_failure else str(test.outcome)
+    return outcome + (" (new)" if is_new(results, test) else "")
+
+
+def message_block(test: TestRecord) -> str:
+    text = render_test(test)
+    if len(text) > _MOST_MESSAGE_CHARACTERS:
+        text = text[:_MOST_MESSAGE_CHARACTERS] + "\n... (the rest is in index.html)"
+    return code_block(text)
+
+
+def _change_paragraphs(changes: Changes) -> Iterator[str]:
+    lists = change_lists(changes)
+    yield f"## {'Changes' if lists else 'No change'} since the baseline"
+    yield f"Baseline: {code(baseline_text(changes.baseline))}"
+    for title, ids in lists.items():
+        yield f"**{title} ({len(ids)})**"
+        rest = [f"and {len(ids) - _MOST_IDS} more"] if len(ids) > _MOST_IDS else []
+        yield bullets([*map(code, ids[:_MOST_IDS]), *rest])
+
+
+def _case_section(results: Results, case: CaseGroup) -> str:
+    paragraphs = [
+        f"## {code(case.name)}: {case.outcome}",
+        _matrix_table(results, build_matrix(case.tests, _MOST_COLUMNS)),
+        *_messages(case),
+        bullets(_notes(case)),
+    ]
+    return "\n\n".join(filter(None, paragraphs))
+
+
+def _matrix_table(results: Results, matrix: Matrix) -> str:
+    corner = code(", ".join(matrix.size_names)) if matrix.size_names else ""
+    header = [corner, *(", ".join(map(str, point)) for point in matrix.columns), "outcome", "sizes"]
+    rows = (
+        [
+            code(variant_label(row.test)),
+            *(_SYMBOLS[mark_of(example)] for example in row.cells),
+            outcome_text(results, row.test),
+            examples_text(row.test),
+        ]
+        for row in matrix.rows
+    )
+    return table(header, rows, centred=range(1, len(matrix.columns) + 1))
+
+
+def _messages(case: CaseGroup) -> Iterator[str]:
+    """The first failing variant in full, since the others mostly repeat it."""
+    failing = [test for test in case.tests if test.outcome.is_failure]
+    if failing:
+        yield code(failing[0].id)
+        yield message_block(failing[0])
+    rest = [test for test in case.tests if test.outcome is not Outcome.PASSED and test not in failing[:1]]
+    yield bullets(f"{code(test.name)}: {code(headline(test))}" for test in rest)
+
+
+def _notes(case: CaseGroup) -> Iterator[str]:
+    yield from (f"Warning: {code(warning)}" for warning in case.warnings)
+    yield from (f"Not run: {code(sentence)}" for sentence in case.not_run)
+    for reach in dict.fromkeys(filter(None, map(_reach_text, case.tests))):
+        yield f"Checked: {reach}"
+
+
+def _reach_text(test: TestRecord) -> str:
+    checks_by_sizes: dict[str, list[str]] = {}
+    for check, sizes in largest_by_check(test).items():
+        checks_by_sizes.setdefault(sizes_text(sizes), []).append(check)
+    return "; ".join(
+        ", ".join(checks) + (f" up to {code(sizes)}" if sizes else "")
+        for sizes, checks in checks_by_sizes.items()
+    )

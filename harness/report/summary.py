@@ -1,0 +1,126 @@
+"""A run at a glance: its cases worst first, its totals, and where it ran."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from harness.findings import Check
+from harness.report.record import Outcome, Results, Run, TestRecord
+from harness.report.words import counted, duration
+
+
+@dataclass(frozen=True)
+class CaseGroup:
+    name: str
+    spec: str
+    tests: list[TestRecord]
+    """In the order of the variants."""
+
+    @property
+    def outcome(self) -> Outcome:
+        return min((test.outcome for test in self.tests), key=lambda outcome: outcome.rank)
+
+    @property
+    def warnings(self) -> list[str]:
+        return self._attributed([test.warnings for test in self.tests])
+
+    @property
+    def not_run(self) -> list[str]:
+        return self._attributed([test.not_run for test in self.tests])
+
+    def _attributed(self, sentences_by_test: list[list[str]]) -> list[str]:
+        """Each sentence once, after the variants that it applies to unless that is all of them."""
+        labels: dict[str, list[str]] = {}
+        for test, sentences in zip(self.tests, sentences_by_test, strict=True):
+            for sentence in dict.fromkeys(sentences):
+                labels.setdefault(sentence, []).append(variant_label(test))
+        return [
+            sentence if len(whose) == len(self.tests) else f"[{', '.join(whose)}] {sentence}"
+            for sentence, whose in labels.items()
+        ]
+
+
+def cases_worst_first(results: Results) -> list[CaseGroup]:
+    groups: dict[tuple[str, str], list[TestRecord]] = {}
+    for test in results.tests:
+        groups.setdefault((test.case, test.id.partition("::")[0]), []).append(test)
+    cases = [CaseGroup(name, spec, tests) for (name, spec), tests in groups.items()]
+    return sorted(cases, key=lambda case: min(_urgency(results, test) for test in case.tests))
+
+
+def tests_worst_first(results: Results) -> list[TestRecord]:
+    return sorted(results.tests, key=lambda test: _urgency(results, test))
+
+
+def is_new(results: Results, test: TestRecord) -> bool:
+    return results.changes is not None and test.id in results.changes.new
+
+
+def variant_label(test: TestRecord) -> str:
+    """What stands in the brackets of its id; a test without variants goes by its name."""
+    return test.name.removeprefix(f"{test.case}[").removesuffix("]") if test.variant else test.name
+
+
+def tested_nothing(tests: Sequence[TestRecord]) -> bool:
+    return not any(test.examples_run and test.outcome is not Outcome.SKIPPED for test in tests)
+
+
+def outcome_counts(tests: Sequence[TestRecord]) -> dict[Outcome, str]:
+    """Such as "2 known failures", for the outcomes that occur."""
+    counts = Counter(test.outcome for test in tests)
+    return {outcome: _outcome_count(outcome, counts[outcome]) for outcome in Outcome if counts[outcome]}
+
+
+def totals_text(results: Results) -> str:
+    totals = ", ".join(outcome_counts(results.tests).values()) or "no tests"
+    return totals + (" (incomplete)" if results.run.incomplete else "")
+
+
+def alerts(results: Results) -> list[str]:
+    """Why the totals alone would mislead."""
+    sentences = []
+    if results.run.incomplete:
+        unfinished = counted(len(results.run.unfinished), "test")
+        sentences.append(f"Incomplete: {results.run.incomplete}; {unfinished} did not finish.")
+    if tested_nothing(results.tests):
+        sentences.append("Nothing was tested: every case was skipped or ran no example.")
+    return sentences
+
+
+def examples_text(test: TestRecord) -> str:
+    run = test.examples_run
+    failing = sum(example.verdict.is_failure for example in run)
+    return f"{failing:,} of {len(run):,} fail" if failing else f"{len(run):,} run"
+
+
+def largest_by_check(test: TestRecord) -> dict[Check, dict[str, int]]:
+    """The largest example that each check saw."""
+    by_volume = sorted(test.examples_run, key=lambda example: math.prod(example.sizes.values()))
+    largest = {check: example.sizes for example in by_volume for check in example.checks}
+    return {check: largest[check] for check in Check if check in largest}
+
+
+def run_facts(run: Run) -> dict[str, str]:
+    facts = {
+        "back end": run.backend + (f" ({run.fallback_reason})" if run.fallback_reason else ""),
+        "device": run.device,
+        "driver": run.driver,
+        "nvcc": run.nvcc,
+        "profile": run.profile,
+        "seed": str(run.seed),
+        "commit": run.commit,
+        "host": run.host,
+        "started": run.started,
+        "took": run.seconds and duration(run.seconds),
+    }
+    return {label: text for label, text in facts.items() if text}
+
+
+def _urgency(results: Results, test: TestRecord) -> tuple[bool, int]:
+    return not is_new(results, test), test.outcome.rank
+
+
+def _outcome_count(outcome: Outcome, count: int) -> str:
+    nouns = {Outcome.ERROR: "error", Outcome.KNOWN_FAILURE: "known failure"}
+    return counted(count, nouns[outcome]) if outcome in nouns else f"{count:,} {outcome}"
