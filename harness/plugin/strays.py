@@ -19,7 +19,7 @@ class MissingSpecWarning(pytest.PytestWarning):
 
 def warn_of_strays(config: pytest.Config, sources: Sequence[Path], items: Sequence[pytest.Item]) -> None:
     cases = [item.case for item in items if isinstance(item, CaseTest) and isinstance(item.case, Case)]
-    in_use = {case.source.resolve().parent for case in cases}
+    in_use = {case.source.path.resolve().parent for case in cases}
     named = {(config.invocation_params.dir / argument).resolve() for argument in config.args}
     homes_of_cases = {item.path.resolve().parent.parent for item in items if isinstance(item, CaseTest)}
     for folder, source in {source.parent.resolve(): source for source in sources}.items():

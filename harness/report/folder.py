@@ -4,6 +4,7 @@ import os
 import tempfile
 from pathlib import Path
 
+from harness.report.html import render_html
 from harness.report.markdown import render_markdown
 from harness.report.record import Results
 from harness.report.store import render_json
@@ -31,6 +32,7 @@ def write_reports(results: Results, folder: Path) -> None:
     # The record goes first: the others can be made again from it.
     replace_file(folder / "results.json", render_json(results))
     replace_file(folder / "matrix.md", render_markdown(results))
+    replace_file(folder / "index.html", render_html(results))
 
 
 def replace_file(path: Path, text: str) -> None:

@@ -12,13 +12,12 @@ from harness.report.summary import (
     cases_worst_first,
     examples_text,
     is_new,
-    largest_by_check,
     run_facts,
     totals_text,
     variant_label,
 )
 from harness.report.text import headline, render_test
-from harness.report.words import counted, sizes_text
+from harness.report.words import counted
 
 # GitHub refuses a comment of more than 65,536 characters.
 MOST_CHARACTERS = 64_000
@@ -37,17 +36,17 @@ def render_markdown(results: Results) -> str:
         *(_change_paragraphs(results.changes) if results.changes else ()),
         _LEGEND,
     ]
-    return fit(head, [_case_section(results, case) for case in cases_worst_first(results)], "case")
+    sections = [f"\n\n{_case_section(results, case)}" for case in cases_worst_first(results)]
+    return fit("\n\n".join(head), sections, "case")
 
 
-def fit(head: Sequence[str], sections: Sequence[str], noun: str) -> str:
+def fit(text: str, sections: Sequence[str], noun: str) -> str:
     """Leaves out the last sections, which are the least urgent, if GitHub would refuse the whole."""
-    text = "\n\n".join(head)
     for index, section in enumerate(sections):
         if len(text) + len(section) > MOST_CHARACTERS:
             left_out = counted(len(sections) - index, f"more {noun}")
             return f"{text}\n\n**{left_out}** did not fit here: see `index.html`.\n"
-        text += f"\n\n{section}"
+        text += section
     return text + "\n"
 
 
@@ -115,15 +114,4 @@ def _messages(case: CaseGroup) -> Iterator[str]:
 def _notes(case: CaseGroup) -> Iterator[str]:
     yield from (f"Warning: {code(warning)}" for warning in case.warnings)
     yield from (f"Not run: {code(sentence)}" for sentence in case.not_run)
-    for reach in dict.fromkeys(filter(None, map(_reach_text, case.tests))):
-        yield f"Checked: {reach}"
-
-
-def _reach_text(test: TestRecord) -> str:
-    checks_by_sizes: dict[str, list[str]] = {}
-    for check, sizes in largest_by_check(test).items():
-        checks_by_sizes.setdefault(sizes_text(sizes), []).append(check)
-    return "; ".join(
-        ", ".join(checks) + (f" up to {code(sizes)}" if sizes else "")
-        for sizes, checks in checks_by_sizes.items()
-    )
+    yield from (f"Checked: {code(sentence)}" for sentence in case.checked)

@@ -55,8 +55,14 @@ def worst(marks: Iterable[Mark]) -> Mark:
 
 def on_boundary(test: TestRecord, name: str, value: int) -> bool:
     """Whether this size fills a whole number of the variant's blocks."""
-    strides = test.ranges[name].strides if name in test.ranges else []
-    return value > 0 and any(stride > 1 and value % stride == 0 for stride in strides)
+    return value > 0 and any(value % stride == 0 for stride in _strides(test, name))
+
+
+def fills_whole_blocks(test: TestRecord, names: tuple[str, ...], point: Point) -> bool:
+    """Whether every size that is cut into blocks is on a boundary."""
+    sizes = zip(names, point, strict=True)
+    answers = [on_boundary(test, name, value) for name, value in sizes if _strides(test, name)]
+    return bool(answers) and all(answers)
 
 
 def build_matrix(tests: Sequence[TestRecord], most_columns: int) -> Matrix:
@@ -72,7 +78,7 @@ def build_matrix(tests: Sequence[TestRecord], most_columns: int) -> Matrix:
     return Matrix(names, columns, rows)
 
 
-def coarse_to_fine(items: Sequence[T]) -> Iterator[T]:
+def _coarse_to_fine(items: Sequence[T]) -> Iterator[T]:
     """Every item, so ordered that any first few are spread evenly."""
     spans = [(0, len(items))]
     for low, high in spans:
@@ -80,6 +86,10 @@ def coarse_to_fine(items: Sequence[T]) -> Iterator[T]:
             middle = (low + high) // 2
             yield items[middle]
             spans += [(low, middle), (middle + 1, high)]
+
+
+def _strides(test: TestRecord, name: str) -> list[int]:
+    return [stride for stride in test.ranges[name].strides if stride > 1] if name in test.ranges else []
 
 
 def _examples_by_point(test: TestRecord, names: tuple[str, ...]) -> dict[Point, ExampleRecord]:
@@ -110,16 +120,15 @@ def _points_by_interest(
     # Sizes that every variant ran fill their column, and those beside a power of two reach far up.
     most_runs = max(runs.values(), default=0)
     shared = [point for point in by_volume if runs[point] == most_runs]
-    yield from coarse_to_fine([point for point in shared if all(map(_is_near_power_of_two, point))])
-    yield from coarse_to_fine(shared)
-    yield from coarse_to_fine(by_volume)
+    yield from _coarse_to_fine([point for point in shared if all(map(_is_near_power_of_two, point))])
+    yield from _coarse_to_fine(shared)
+    yield from _coarse_to_fine(by_volume)
 
 
 def _around_blocks(tests: Sequence[TestRecord], names: tuple[str, ...], blocks: int) -> Iterator[Point]:
     for step in (0, 1, -1):
         for test in tests:
-            strides = [max(test.ranges[name].strides, default=1) for name in names if name in test.ranges]
-            yield tuple(blocks * stride + step for stride in strides)
+            yield tuple(blocks * max(_strides(test, name), default=1) + step for name in names)
 
 
 def _volume(point: Point) -> tuple[int, Point]:

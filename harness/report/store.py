@@ -33,7 +33,7 @@ def render_json(results: Results) -> str:
 
 
 def json_schema() -> dict[str, Any]:
-    """What `results.schema.json` holds."""
+    """What `results.schema.json` holds. Running this module prints it."""
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **msgspec.json.schema(Results)}
 
 
@@ -58,3 +58,7 @@ def _is_worth_expanding(value: Any, level: int) -> bool:
     if level == _EXPANDED_LEVELS - 1:
         return isinstance(value, list) and any(isinstance(item, dict) for item in value)
     return level < _EXPANDED_LEVELS and isinstance(value, dict | list) and bool(value)
+
+
+if __name__ == "__main__":
+    print(msgspec.json.format(msgspec.json.encode(json_schema()).decode()))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from harness.findings import Check
 from harness.report.record import Outcome, Results, Run, TestRecord
-from harness.report.words import counted, duration
+from harness.report.words import counted, duration, sizes_text
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,10 @@ class CaseGroup:
     @property
     def not_run(self) -> list[str]:
         return self._attributed([test.not_run for test in self.tests])
+
+    @property
+    def checked(self) -> list[str]:
+        return self._attributed([_reach_of_checks(test) for test in self.tests])
 
     def _attributed(self, sentences_by_test: list[list[str]]) -> list[str]:
         """Each sentence once, after the variants that it applies to unless that is all of them."""
@@ -94,13 +98,6 @@ def examples_text(test: TestRecord) -> str:
     return f"{failing:,} of {len(run):,} fail" if failing else f"{len(run):,} run"
 
 
-def largest_by_check(test: TestRecord) -> dict[Check, dict[str, int]]:
-    """The largest example that each check saw."""
-    by_volume = sorted(test.examples_run, key=lambda example: math.prod(example.sizes.values()))
-    largest = {check: example.sizes for example in by_volume for check in example.checks}
-    return {check: largest[check] for check in Check if check in largest}
-
-
 def run_facts(run: Run) -> dict[str, str]:
     facts = {
         "back end": run.backend + (f" ({run.fallback_reason})" if run.fallback_reason else ""),
@@ -115,6 +112,17 @@ def run_facts(run: Run) -> dict[str, str]:
         "took": run.seconds and duration(run.seconds),
     }
     return {label: text for label, text in facts.items() if text}
+
+
+def _reach_of_checks(test: TestRecord) -> list[str]:
+    """Such as "races, barriers up to n=4097"."""
+    by_volume = sorted(test.examples_run, key=lambda example: math.prod(example.sizes.values()))
+    largest = {check: example.sizes for example in by_volume for check in example.checks}
+    checks_by_limit: dict[str, list[Check]] = {}
+    for check in filter(largest.__contains__, Check):
+        limit = f" up to {sizes_text(largest[check])}" if largest[check] else ""
+        checks_by_limit.setdefault(limit, []).append(check)
+    return [", ".join(checks) + limit for limit, checks in checks_by_limit.items()]
 
 
 def _urgency(results: Results, test: TestRecord) -> tuple[bool, int]:

@@ -1,7 +1,7 @@
 """What went wrong in one test, as plain text. The other formats take their wording from here."""
 
 from harness.findings import Finding, Location
-from harness.report.record import Failure, Outcome, TestRecord
+from harness.report.record import Failure, Outcome, Smallest, TestRecord
 from harness.report.words import counted, first_line, printable, sizes_text
 
 _MOST_OUTPUT_LINES = 20
@@ -22,7 +22,7 @@ def headline(test: TestRecord) -> str:
     if test.failures:
         return failure_headline(test.failures[0])
     if test.smallest:
-        return _verdict_at(test.smallest.verdict, test.smallest.sizes)
+        return verdict_at(test.smallest)
     return f"{test.outcome} after {counted(len(test.examples_run), 'example')}"
 
 
@@ -34,8 +34,12 @@ def leads_with_reason(test: TestRecord) -> bool:
 
 
 def failure_headline(failure: Failure) -> str:
-    where = _verdict_at(failure.verdict, failure.sizes)
+    where = verdict_at(failure)
     return f"{where}: {failure.findings[0].message}" if failure.findings else where
+
+
+def verdict_at(failure: Failure | Smallest) -> str:
+    return f"{failure.verdict} at {sizes_text(failure.sizes)}" if failure.sizes else str(failure.verdict)
 
 
 def culprits(failure: Failure) -> tuple[Location, ...]:
@@ -65,10 +69,6 @@ def render_failure(test: TestRecord, failure: Failure) -> str:
         f"Reproduce: {failure.reproduce}",
     ]
     return "\n\n".join(filter(None, paragraphs))
-
-
-def _verdict_at(verdict: str, sizes: dict[str, int]) -> str:
-    return f"{verdict} at {sizes_text(sizes)}" if sizes else str(verdict)
 
 
 def _how_sizes_were_found(failure: Failure) -> str:

@@ -1,0 +1,54 @@
+from dataclasses import replace
+
+import pytest
+
+from harness.report.changes import Baseline, change_lists
+from harness.report.record import Outcome
+from tests.report.samples import failing, passing, results
+
+STATES = {
+    "passed": [passing()],
+    "passed-when-small": [passing(sizes=[{"n": 1}])],
+    "failed": [failing()],
+    "known": [failing(known="old")],
+    "error": [replace(passing(), outcome=Outcome.ERROR, examples=[])],
+    "skipped": [replace(passing(), outcome=Outcome.SKIPPED, examples=[])],
+    "absent": [],
+}
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "expected"),
+    [
+        ("passed", "failed", ["Newly failing"]),
+        ("passed", "error", ["Newly failing"]),
+        ("known", "failed", ["Newly failing"]),
+        ("error", "failed", ["Newly failing"]),
+        ("absent", "failed", ["Newly failing"]),
+        ("failed", "passed", ["Fixed"]),
+        ("known", "passed", ["Fixed"]),
+        ("error", "passed", ["Fixed"]),
+        ("failed", "passed-when-small", ["No longer run"]),
+        ("failed", "skipped", ["No longer run"]),
+        ("passed", "absent", ["No longer run"]),
+        ("failed", "failed", []),
+        ("failed", "known", []),
+        ("passed", "passed", []),
+        ("absent", "passed", []),
+        ("skipped", "absent", []),
+    ],
+)
+def test_what_counts_as_news(before, now, expected):
+    changes = Baseline(results(*STATES[before])).compare(STATES[now])
+    assert change_lists(changes) == {title: [passing().id] for title in expected}
+
+
+def test_a_test_is_recognised_when_the_rootdir_has_moved():
+    moved = replace(failing(), id=f"project/{failing().id}")
+    assert change_lists(Baseline(results(failing())).compare([moved])) == {}
+
+
+def test_cases_of_one_name_in_different_folders_are_different_tests():
+    one, other = (replace(failing(), id=f"{folder}/{failing().id}") for folder in "ab")
+    changes = Baseline(results(one)).compare([other])
+    assert (changes.new, changes.no_longer_run) == ([other.id], [one.id])
