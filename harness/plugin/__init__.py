@@ -8,7 +8,7 @@ import pytest
 
 from harness.plugin.gate import GATE, Gate
 from harness.plugin.names import MARKER
-from harness.plugin.options import add_options
+from harness.plugin.options import add_options, check_ini
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -16,6 +16,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    check_ini(config)
     config.addinivalue_line("markers", f"{MARKER}: set on every test that comes from a case.yaml")
     config.stash[GATE] = Gate(config)
     config.pluginmanager.register(config.stash[GATE], "harness.gate")

@@ -3,6 +3,7 @@
 import math
 import re
 from argparse import ArgumentTypeError
+from typing import Any
 
 import pytest
 
@@ -49,6 +50,26 @@ def add_options(parser: pytest.Parser) -> None:
     parser.addini("cuda_nvcc_options", "nvcc flags for every case; paths are relative to this file", "args")
     parser.addini("cuda_timeout", "The default of --cuda-timeout")
     parser.addini("cuda_memory", "The default of --cuda-memory")
+
+
+def flag_or_ini(config: pytest.Config, name: str) -> Any:
+    return config.getoption(name) or _ini_values(config)[name]
+
+
+def check_ini(config: pytest.Config) -> None:
+    """An error that first came up in an xdist worker would not stop the run."""
+    _ini_values(config)
+
+
+def _ini_values(config: pytest.Config) -> dict[str, float | None]:
+    values = {}
+    for name, parse in {"cuda_timeout": seconds, "cuda_memory": byte_count}.items():
+        try:
+            text = str(config.getini(name))
+            values[name] = parse(text) if text else None
+        except (ArgumentTypeError, TypeError) as error:
+            raise pytest.UsageError(f"{name} in the pytest configuration: {error}") from None
+    return values
 
 
 def sizes(text: str) -> dict[str, int]:

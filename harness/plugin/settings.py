@@ -2,19 +2,15 @@
 
 import os
 import shlex
-from argparse import ArgumentTypeError
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeVar
 
 import pytest
 
-from harness.plugin import options
 from harness.plugin.briefing import Briefing
+from harness.plugin.options import flag_or_ini
 from harness.runner.settings import Settings
 from harness.spec import absolute_options
-
-T = TypeVar("T")
 
 _FLAGS_THAT_DECIDE_A_VERDICT = ("--cuda-backend", "--cuda-timeout", "--cuda-memory")
 
@@ -27,8 +23,8 @@ def read_settings(config: pytest.Config, briefing: Briefing) -> Settings:
         seed=briefing["seed"],
         at=config.getoption("cuda_at"),
         sweep=not config.getoption("cuda_no_sweep"),
-        timeout=_flag_or_ini(config, "cuda_timeout", options.seconds) or Settings.timeout,
-        memory=_flag_or_ini(config, "cuda_memory", options.byte_count),
+        timeout=flag_or_ini(config, "cuda_timeout") or Settings.timeout,
+        memory=flag_or_ini(config, "cuda_memory"),
         time_budget=config.getoption("cuda_time_budget"),
         nvcc_options=absolute_options(config.getini("cuda_nvcc_options"), ini_folder),
         sanitize=config.getoption("cuda_sanitize"),
@@ -41,17 +37,6 @@ def reproduce_command(item: pytest.Item) -> str:
     """Runs this test alone, from the folder where pytest was started. The runner adds sizes and seed."""
     selector = f"{_from_here(item.config, item.path)}::{item.nodeid.partition('::')[2]}"
     return shlex.join(["pytest", selector, *_flags_to_repeat(item)])
-
-
-def _flag_or_ini(config: pytest.Config, name: str, parse: Callable[[str], T]) -> T | None:
-    given: T | None = config.getoption(name)
-    if given is not None:
-        return given
-    try:
-        text = str(config.getini(name))
-        return parse(text) if text else None
-    except (ArgumentTypeError, TypeError) as error:
-        raise pytest.UsageError(f"{name} in the pytest configuration: {error}") from None
 
 
 def _flags_to_repeat(item: pytest.Item) -> Iterator[str]:
