@@ -1,0 +1,22 @@
+/* The one header of a translated kernel, with what only such code uses. */
+#pragma once
+
+#include "arithmetic.h"
+#include "ptx.h"
+
+#define DECLARE_ANY(bits) typedef u##bits __attribute__((aligned(1), may_alias)) any_u##bits;
+DECLARE_ANY(8) DECLARE_ANY(16) DECLARE_ANY(32) DECLARE_ANY(64) DECLARE_ANY(128)
+
+/* A function counts its steps in a local and pays on each backward jump, so no loop escapes the budget. */
+#define PAY(steps, site)                                     \
+    if (UNLIKELY((ptx_fuel -= steps) < 0)) ptx_refuel(site); \
+    steps = 0
+
+/* A function's local memory lives on the C stack. Slots are the parts of it that need no bounds check. */
+#define FRAME(name, size) struct { RegionRoom region; u8 bytes[size]; u16 written[((size) + 15) / 16]; } name
+#define PUSH_FRAME(frame, size, is_tracked, site) \
+    ptx_push_frame(&frame.region, frame.bytes, size, is_tracked ? frame.written : 0, site)
+#define SLOT(frame, offset, Type) *(any_##Type *)(frame.bytes + offset)
+#define MARK_SLOT(frame, offset, width) frame.written[offset / 16] |= WRITTEN_BITS(offset, width)
+#define CHECK_SLOT(frame, offset, width, site) \
+    if (UNLIKELY(~frame.written[offset / 16] & WRITTEN_BITS(offset, width))) ptx_undefined_variable(site)

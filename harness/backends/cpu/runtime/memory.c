@@ -1,0 +1,154 @@
+/* Loads, stores and atomics. A bad access is reported and skipped: it reads 0 and writes nothing. */
+#include "races.h"
+
+Region *region_at(u64 address) {
+    u64 id = address >> 40;
+    if (id < region_count) return &regions[id];
+    return id - FIRST_FRAME < ptx_thread->frame_count ? self->frames[id - FIRST_FRAME] : &regions[0];
+}
+
+Space ptx_space_of(u64 address) { return region_at(address)->space; }
+
+/* An offset too large for 24 bits stays out of bounds, and any other space becomes a null pointer. */
+u32 ptx_shared_from_generic(u64 address) {
+    if (ptx_space_of(address) != SHARED) return SHARED_ADDRESS(0);
+    s64 offset = offset_of(address), reach = 1 << 22;
+    return SHARED_ADDRESS(address >> 40) + (llabs(offset) < reach ? offset : offset % 16 + (offset < 0 ? -reach : reach));
+}
+
+/* ---- Local frames ---- */
+
+u64 ptx_push_frame(RegionRoom *room, u8 *bytes, u64 size, u16 *written, Site site) {
+    _Static_assert(sizeof(Region) <= sizeof(RegionRoom), "RegionRoom is too small");
+    if (ptx_thread->frame_count == MAX_FRAMES) report_and_stop(STACK_OVERFLOW, NULL, site);
+    Region *region = self->frames[ptx_thread->frame_count] = (Region *)room;
+    region->data = memset(bytes, ptx_launch.poison, size);
+    region->size = size;
+    region->written = written ? memset(written, 0, bitmap_bytes(size)) : NULL;
+    region->space = LOCAL;
+    region->watched = false;
+    return ADDRESS(FIRST_FRAME + ptx_thread->frame_count++);
+}
+
+/* ---- Checks ---- */
+
+static COLD void report_bad_address(u64 address, u32 width, Action action, Site site) {
+    Kind kind = ptx_space_of(address) == NOWHERE ? WILD_POINTER : address % width ? MISALIGNED : OUT_OF_BOUNDS;
+    report_access(kind, address, width, action, site);
+}
+
+/* NULL, after a report, unless the access is aligned and within its region. */
+INLINE Region *locate(u64 address, u32 width, Action action, Site site) {
+    Region *region = region_at(address);
+    u64 offset = offset_of(address);
+    if (UNLIKELY(offset >= region->size || offset + width > region->size || offset & (width - 1))) {
+        report_bad_address(address, width, action, site);
+        return NULL;
+    }
+    return region;
+}
+
+INLINE Region *locate_writable(u64 address, u32 width, Action action, Site site) {
+    Region *region = locate(address, width, action, site);
+    if (!region || region->watched || region->space == LOCAL) return region;
+    if (region->space == GLOBAL) {
+        region->watched = true;
+        return region;
+    }
+    report_access(READ_ONLY, address, width, action, site);
+    return NULL;
+}
+
+INLINE void check_written(const Region *region, u64 address, u32 width, Site site) {
+    u64 offset = offset_of(address);
+    if (region->written && UNLIKELY(~region->written[offset / 16] & WRITTEN_BITS(offset, width)))
+        report_access(UNWRITTEN_MEMORY, address, width, READ, site);
+}
+
+INLINE void mark_written(Region *region, u64 offset, u32 width) {
+    if (region->written) region->written[offset / 16] |= WRITTEN_BITS(offset, width);
+}
+
+INLINE void watch(Region *region, u64 offset, u32 width, Action action, Strength strength, Site site, u128 value) {
+    if (!region->watched) return;
+    Stamp stamp = stamp_at(now, self->index) | strength << 16 | site;
+    check_for_races((Access){region, offset, width, action, strength, stamp}, value);
+}
+
+INLINE u128 bytes_at(const Region *region, u64 offset, u32 width) {
+    u128 value = 0;
+    memcpy(&value, region->data + offset, width);
+    return value;
+}
+
+/* ---- Plain accesses ---- */
+
+INLINE u128 load(u64 address, u32 width, Site site) {
+    Region *region = locate(address, width, READ, site);
+    if (!region) return 0;
+    check_written(region, address, width, site);
+    watch(region, offset_of(address), width, READ, PLAIN, site, 0);
+    return bytes_at(region, offset_of(address), width);
+}
+
+INLINE void store(u64 address, u128 value, u32 width, Strength strength, Site site) {
+    Region *region = locate_writable(address, width, WRITE, site);
+    if (!region) return;
+    watch(region, offset_of(address), width, WRITE, strength, site, value);
+    mark_written(region, offset_of(address), width);
+    memcpy(region->data + offset_of(address), &value, width);
+}
+
+#define DEFINE_ACCESSES(bits)                                                                  \
+    u##bits ptx_load_u##bits(u64 address, Site site) { return load(address, bits / 8, site); } \
+    void ptx_store_u##bits(u64 address, u##bits value, Site site) { store(address, value, bits / 8, PLAIN, site); }
+DEFINE_ACCESSES(8) DEFINE_ACCESSES(16) DEFINE_ACCESSES(32) DEFINE_ACCESSES(64) DEFINE_ACCESSES(128)
+
+/* An asynchronous copy may write from now on, but nothing may count on it yet. False if the address is bad. */
+bool claim_for_copy(u64 address, u128 value, u32 width, Site site) {
+    Region *region = locate_writable(address, width, WRITE, site);
+    if (!region) return false;
+    u64 offset = offset_of(address);
+    watch(region, offset, width, WRITE, PLAIN, site, value);
+    memset(region->data + offset, ptx_launch.poison, width);
+    if (region->written) region->written[offset / 16] &= ~WRITTEN_BITS(offset, width);
+    return true;
+}
+
+/* ---- Volatile and atomic accesses ---- */
+
+u128 ptx_load_strong(u64 address, u32 width, Strength strength, Site site) {
+    Region *region = locate(address, width, READ, site);
+    if (!region) return 0;
+    u64 offset = offset_of(address);
+    if (strength != PLAIN) count_poll(address, bytes_at(region, offset, width), site);
+    check_written(region, address, width, site);
+    watch(region, offset, width, READ, strength, site, 0);
+    if (strength != PLAIN && region->watched) acquire(last_atomic_write(region, offset));
+    return bytes_at(region, offset, width);
+}
+
+/* A volatile store counts as atomic only after a fence, where it is a flag being raised. */
+void ptx_store_strong(u64 address, u128 value, u32 width, Strength strength, Site site) {
+    if (strength == VOLATILE) self->polls = 0;
+    if (strength == VOLATILE && !block_has_fenced()) strength = PLAIN;
+    if (strength != PLAIN) publish_fences();
+    store(address, value, width, strength, site);
+}
+
+void *ptx_atomic(u64 address, u32 width, Strength strength, u32 flagged_site) {
+    static u128 nowhere;
+    Site site = flagged_site;
+    Region *region = locate_writable(address, width, UPDATE, site);
+    if (!region) return memset(&nowhere, 0, sizeof nowhere);
+    u64 offset = offset_of(address);
+    bool is_used = !(flagged_site & RESULT_UNUSED);
+    if (is_used) count_poll(address, bytes_at(region, offset, width), site);
+    Time previous = region->watched ? last_atomic_write(region, offset) : 0;
+    publish_fences();
+    check_written(region, address, width, site);
+    watch(region, offset, width, UPDATE, strength, site, 0);
+    mark_written(region, offset, width);
+    if (is_used) acquire(previous);
+    return region->data + offset;
+}

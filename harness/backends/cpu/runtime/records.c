@@ -1,0 +1,72 @@
+/* What the checks found, with repeats folded together. records.py puts it into words. */
+#include "runtime.h"
+
+/* Each kind has its own share, so that a flood of one never hides another. */
+enum { RECORDS_PER_KIND = 64 };
+
+EXPORT Record harness_records[KIND_COUNT * RECORDS_PER_KIND];
+EXPORT u32 harness_record_count;
+static u32 kind_counts[KIND_COUNT];
+
+void clear_records(void) {
+    harness_record_count = 0;
+    memset(kind_counts, 0, sizeof kind_counts);
+}
+
+Party party_of(const Thread *thread, Site site, Action action) {
+    return (Party){block.index, thread->index, site, action};
+}
+
+static bool is_repeat(const Record *a, const Record *b) {
+    return a->kind == b->kind && a->party.site == b->party.site && a->region == b->region &&
+           a->party.action == b->party.action && a->other.site == b->other.site;
+}
+
+static u64 distance_from_array(const Record *record, s64 offset) {
+    return offset < 0 ? -offset : offset + record->width - (s64)record->size;
+}
+
+/* The access nearest to the array is the best witness: it is the first one that the author did not mean. */
+static void fold_overrun(Record *kept, const Record *next) {
+    if (distance_from_array(kept, next->offset) > distance_from_array(kept, kept->furthest))
+        kept->furthest = next->offset;
+    if (distance_from_array(kept, next->offset) < distance_from_array(kept, kept->offset)) {
+        kept->offset = next->offset;
+        kept->width = next->width;
+        kept->party = next->party;
+    }
+}
+
+void report(Record record) {
+    for (Record *kept = harness_records; kept < harness_records + harness_record_count; kept++) {
+        if (!is_repeat(kept, &record)) continue;
+        kept->count++;
+        if (record.kind == OUT_OF_BOUNDS) fold_overrun(kept, &record);
+        return;
+    }
+    if (kind_counts[record.kind] >= RECORDS_PER_KIND / (record.party.action == READ ? 2 : 1)) return;
+    kind_counts[record.kind]++;
+    record.count = 1;
+    record.furthest = record.offset;
+    harness_records[harness_record_count++] = record;
+}
+
+COLD void report_access(Kind kind, u64 address, u32 width, Action action, Site site) {
+    Record record = {kind, .width = width, .detail = width, .offset = address, .party = party_of(self, site, action)};
+    if (kind != WILD_POINTER) {
+        record.region = MIN(address >> 40, FIRST_FRAME);
+        record.size = region_at(address)->size;
+        record.offset = offset_of(address);
+    }
+    report(record);
+}
+
+void report_and_stop(Kind kind, const char *text, Site site) {
+    report((Record){kind, .party = party_of(self, site, READ), .text = text});
+    stop(FINISHED);
+}
+
+void ptx_undefined_variable(Site site) { report((Record){UNDEFINED_VARIABLE, .party = party_of(self, site, READ)}); }
+void ptx_trap(Site site) { report_and_stop(TRAP, NULL, site); }
+void ptx_bad_jump(Site site) { report_and_stop(BAD_JUMP, NULL, site); }
+void ptx_refuse(const char *what, Site site) { report_and_stop(REFUSED, what, site); }

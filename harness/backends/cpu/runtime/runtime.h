@@ -1,0 +1,191 @@
+/* What the runtime's files share. There is one launch at a time in a process, so its state is global. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "ptx.h"
+
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define COLD __attribute__((cold, noinline))
+#define FOR_EACH_BIT(bit, mask) for (u32 rest_ = (mask), bit; rest_ && (bit = __builtin_ctz(rest_), 1); rest_ &= rest_ - 1)
+
+enum { WARP_SIZE = 32, MAX_WARPS = 32, MAX_THREADS = 1024, MAX_FRAMES = 250 };
+#define ALL_LANES 0xffffffffu
+
+/* ---- Time ----
+ * A stamp says when, by whom, how and where an access was made: time:36 thread:10 strength:2 site:16.
+ * A Time is a stamp with the rest zero, so the two compare directly. Time never restarts between
+ * launches, so old stamps need no clearing. */
+
+typedef u64 Time, Stamp;
+#define TICK (1ull << 28)
+
+INLINE Stamp stamp_at(Time time, u32 thread) { return time | thread << 18; }
+INLINE Time time_of(Stamp stamp) { return stamp & -TICK; }
+INLINE u32 thread_of(Stamp stamp) { return stamp >> 18 & (MAX_THREADS - 1); }
+INLINE Strength strength_of(Stamp stamp) { return stamp >> 16 & 3; }
+
+/* ---- Regions ---- */
+
+typedef struct { Stamp earlier, latest; } Pair; /* Of many accesses, the two that are kept. */
+
+/* A cell for every `1 << shift` bytes. Each plane is made when its kind of access first occurs. */
+typedef struct {
+    u32 shift;
+    Stamp *writes;
+    Pair *reads, *atomic_writes, *atomic_reads;
+} Shadow;
+
+typedef struct {
+    u8 *data;
+    u64 size;
+    u16 *written; /* A bit for each byte; NULL if all are. */
+    Space space;
+    bool watched; /* For races. An input is not, until something writes it. */
+    Shadow shadow;
+} Region;
+
+extern Region regions[FIRST_FRAME];
+extern u32 region_count;
+
+/* ---- Threads ---- */
+
+typedef struct Warp Warp;
+typedef struct Fiber Fiber;
+typedef struct CopyQueue CopyQueue;
+/* Carries out a warp operation once all of `lanes` have posted their operands. */
+typedef void Resolver(Warp *warp, u32 lanes);
+
+typedef struct {
+    ThreadRegisters registers;
+    u32 index, lane_bit, polls;
+    Warp *warp;
+    Fiber *fiber;
+    Region **frames;
+    CopyQueue *copies;
+    /* Where and for what it waits. */
+    Site site;
+    Path path;
+    u32 mask;
+    Resolver *resolver;
+    void *operands;
+    u64 last_poll;
+    /* Ordered before it: what atomics had published by `acquired`, and each lane's accesses before `seen`. */
+    Time acquired, partly_synced;
+    Time *seen;
+} Thread;
+
+struct Warp {
+    Thread *lanes;
+    u32 existing, live;
+    /* Each live lane but the running one is in one of these sets. */
+    u32 ready, gathering, converging, parked, polling, paused;
+    bool held; /* At a counted barrier. */
+    u32 barrier_votes;
+    Time seen[MAX_WARPS]; /* Each warp's accesses before this are ordered before this warp. */
+    Time counted_barrier;
+};
+
+typedef struct {
+    u64 index;
+    u32 thread_count, warp_count, live;
+    Time start, barrier, acquired_by_any, acquired_by_all;
+    Thread threads[MAX_THREADS];
+    Warp warps[MAX_WARPS];
+} Block;
+
+extern Block block;
+extern Time now, launch_start;
+#define self ((Thread *)ptx_thread)
+
+/* ---- Records: one for each kind, line and region. records.py mirrors these. ---- */
+
+typedef enum {
+    OUT_OF_BOUNDS, MISALIGNED, WILD_POINTER, READ_ONLY, RACE, UNWRITTEN_MEMORY, UNDEFINED_VARIABLE, ABSENT_LANE,
+    DIFFERENT_BARRIERS, STUCK_AT_BARRIER, STUCK_IN_WARP, OUTSIDE_MASK, ENDLESS, ASSERTION, TRAP, BAD_JUMP,
+    STACK_OVERFLOW, REFUSED, KIND_COUNT
+} Kind;
+
+typedef enum { READ, WRITE, UPDATE } Action;
+
+typedef struct { u64 block; u32 thread, site, action; } Party;
+
+typedef struct {
+    u32 kind, region, width;
+    u32 detail; /* A lane mask or an alignment. */
+    u64 size, count;
+    s64 offset, furthest;
+    Party party, other;
+    const char *text;
+} Record;
+
+typedef enum { FINISHED, OVER_BUDGET, OUT_OF_MEMORY } Status;
+
+/* records.c */
+void clear_records(void);
+Party party_of(const Thread *thread, Site site, Action action);
+void report(Record record);
+void report_access(Kind kind, u64 address, u32 width, Action action, Site site);
+NORETURN void report_and_stop(Kind kind, const char *text, Site site);
+
+/* fibers.c */
+void release_all_fibers(void);
+Fiber *new_fiber(void (*entry)(void));
+void release_fiber(Fiber *fiber);
+void switch_fiber(Fiber *from, Fiber *to);
+extern Fiber host_fiber;
+
+/* launch.c */
+NORETURN void stop(Status status);
+bool start_next_block(void);
+bool is_last_block(void);
+u64 block_at(Time time);
+Time block_start(u64 index);
+void *resized(void *memory, u64 size);
+
+/* scheduler.c */
+void arrange_threads(void (*kernel)(void));
+void forget_thread_clocks(void);
+void wake_block(void);
+NORETURN void run_threads(void);
+void suspend(void);
+void pause_if_hogging(void);
+void count_poll(u64 address, u64 value, Site site);
+
+/* barriers.c, warp.c */
+void reset_barriers(void);
+void excuse_from_barriers(void);
+NORETURN void report_deadlock(void);
+void gather(u32 mask, Resolver *resolver, void *operands, Site site);
+void excuse_from_gathers(Warp *warp);
+void release_converged(Warp *warp);
+
+/* ordering.c */
+void reset_fences(void);
+void retire_block_fences(void);
+bool block_has_fenced(void);
+void publish_fences(void);
+void acquire(Time time);
+void share_acquired(Warp *warp, u32 lanes);
+void order_lanes(Warp *warp, u32 mask);
+void order_block(void);
+bool is_released(Stamp stamp);
+bool is_observed(Stamp atomic_write);
+
+/* shadow.c */
+void reset_shadows(void);
+void restart_time_if_late(void);
+void *new_plane(const Region *region, u64 cell_size);
+void refine_shadow(Region *region, u32 width);
+
+/* memory.c, async_copy.c */
+Region *region_at(u64 address);
+bool claim_for_copy(u64 address, u128 value, u32 width, Site site);
+void drop_copies(Thread *thread);
+
+INLINE s64 offset_of(u64 address) { return (address & ((1ull << 40) - 1)) - (1ull << 39); }
+INLINE u64 bitmap_bytes(u64 size) { return (size + 15) / 16 * sizeof(u16); }
+INLINE Time tick(void) { return now += TICK; }
