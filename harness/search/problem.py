@@ -50,6 +50,8 @@ class Result:
     work: int
     excused: bool = False
     skipped: bool = False
+    strides: frozenset[int] = frozenset()
+    """Those that are known only once something has run, such as the lengths of shared arrays."""
 
 
 @dataclass(frozen=True)

@@ -27,8 +27,9 @@ class Space:
     def __init__(self, problem: Problem) -> None:
         if not all(dimension.values for dimension in problem.dimensions):
             raise NothingAdmissible("a size has no values")
-        self.axes = [Axis(dimension, problem.strides, problem.limits) for dimension in problem.dimensions]
+        self._dimensions = problem.dimensions
         self.strides, self.limits = problem.strides, problem.limits
+        self.axes = [Axis(dimension, self.strides, self.limits) for dimension in self._dimensions]
         self.probe = cache(problem.probe)
         self.lowest = tuple(axis.low for axis in self.axes)
         self.highest = tuple(axis.high for axis in self.axes)
@@ -50,6 +51,10 @@ class Space:
         if probe is None:
             raise KeyError(sizes)
         return probe
+
+    def add_strides(self, strides: frozenset[int]) -> None:
+        self.strides |= strides
+        self.axes = [Axis(dimension, self.strides, self.limits) for dimension in self._dimensions]
 
     def order(self, sizes: Sizes) -> tuple[int, Sizes]:
         """What "smallest" means: fewest bytes, then declared order."""

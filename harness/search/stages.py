@@ -19,11 +19,12 @@ def search(
     trials, rng = Trials(problem, budget), Random(seed)
     exploring = purse_for(budget, work=1, seconds=0.7, mishaps=2)
     _replay(trials, first, exploring)
+    if sweep:
+        _break_ground(trials, exploring)
     left_out = sweep_boundaries(trials, exploring.share(0.5)) if sweep else {}
     draw(trials, exploring.share(0.2 if sweep else 1), rng)
     if sweep:
         sweep_between(trials, exploring, rng)
-    _run_something(trials, exploring)
 
     shrinking = purse_for(budget, work=0.5, seconds=0.2, mishaps=5, builds=2)
     shrunk: dict[Symptom, Sizes] = {}
@@ -50,11 +51,13 @@ def _replay(trials: Trials, regressions: Iterable[Sizes], purse: Purse) -> None:
             trials.run_regardless(sizes, Origin.REGRESSION, own, thorough=True)
 
 
-def _run_something(trials: Trials, purse: Purse) -> None:
-    """If even the smallest sizes look too dear, let the run itself decide: the guess is rough."""
+def _break_ground(trials: Trials, purse: Purse) -> None:
+    """Run the smallest sizes, however dear a rough guess makes them look, and learn the kernel's strides."""
     anchor = trials.space.anchor
-    if not trials.results and trials.fits_memory(anchor):
+    if anchor not in trials.results and trials.fits_memory(anchor):
         trials.run_regardless(anchor, Origin.SWEEP, purse, thorough=True)
+    for result in trials.results.values():
+        trials.space.add_strides(result.strides)
 
 
 def _shrink_all(trials: Trials, shrunk: dict[Symptom, Sizes], purse: Purse) -> None:

@@ -14,10 +14,15 @@ def sweep_boundaries(trials: Trials, purse: Purse) -> dict[Sizes, str]:
     """Run the essential sizes, cheapest first. Returns those left out, each with the budget to blame."""
     essential = _cheapest_first(trials, boundaries.essential(trials.space))
     _reserve_builds(trials, essential, purse)
-    # A light run of everything comes before a thorough run of the dear ones: reach matters most.
+    fair_share = purse.work / (2 * len(essential))
     for sizes in essential:
-        cheap = trials.costs_at_most(sizes, purse.work / (2 * THOROUGH * len(essential)))
-        trials.run(sizes, Origin.SWEEP, purse, thorough=cheap)
+        if trials.costs_at_most(sizes, fair_share):
+            trials.run(
+                sizes, Origin.SWEEP, purse, thorough=trials.costs_at_most(sizes, fair_share / THOROUGH)
+            )
+    # Most faults that begin at a large size stay from there on, so reach comes before detail.
+    _run_all(trials, _milestones(trials, essential), purse)
+    _run_all(trials, essential, purse)
     left_out = {s: trials.obstacle(s, purse) or "work" for s in essential if s not in trials.results}
     _run_all(trials, essential, purse.share(0.7), thorough=True)
     return left_out
@@ -45,6 +50,13 @@ def _run_all(trials: Trials, candidates: Iterable[Sizes], purse: Purse, *, thoro
         if purse.lacks:
             return
         trials.run(sizes, Origin.SWEEP, purse, thorough=thorough)
+
+
+def _milestones(trials: Trials, candidates: list[Sizes]) -> list[Sizes]:
+    """One for each factor of four in each size: the dearest that can run, which is seldom round."""
+    runnable = (sizes for sizes in candidates if trials.costs_at_most(sizes, trials.budget.example_work))
+    dearest = {tuple((size - 2).bit_length() // 2 for size in sizes): sizes for sizes in runnable}
+    return _cheapest_first(trials, dearest.values())
 
 
 def _cheapest_first(trials: Trials, candidates: Iterable[Sizes]) -> list[Sizes]:

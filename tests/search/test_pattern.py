@@ -13,6 +13,7 @@ ROWS = {"rows": range(1025), "cols": range(1, 65537)}
         (LINE, "True"),
         (LINE, "n == 1337"),
         (LINE, "n > 3000"),
+        (LINE, "n % 96 != 0"),
         (LINE, "n & (n - 1) != 0"),
         (LINE, "n > 256 and n % 256 != 0"),
         (LINE, "n > 300 and n <= 5000"),

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator, Sequence
 from itertools import combinations, permutations
-from math import prod
+from math import gcd, prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,7 +53,7 @@ class Vocabulary:
     def _candidates(self) -> Candidates:
         for term in self.sizes:
             yield from self._values(term)
-            yield from self._remainders(term, _RARE_MODULI)
+            yield from self._remainders(term, sorted({*_RARE_MODULI, *self._periods(term.values)}))
             yield (
                 Comparison(f"{term.text} & ({term.text} - 1)", "==", "0", 1.5),
                 _is_power_of_two(term.values),
@@ -117,6 +117,12 @@ class Vocabulary:
         for value in sorted(values):
             cost = 0.9 if value == 0 else 1.1 if value == 1 else 1.6
             yield Comparison(term.text, "==", _number(value), cost), term.values == value
+
+    def _periods(self, values: Column) -> Iterator[int]:
+        """A tile that only the kernel knows of shows in the spacing of the failures, or of the passes."""
+        for group in (values[self.failed], values[~self.failed]):
+            if len(distinct := np.unique(group)) > 3 and (period := gcd(*np.diff(distinct).tolist())) > 1:
+                yield period
 
     def _remainders(self, term: Term, moduli: Sequence[int]) -> Candidates:
         top = term.values.max()
