@@ -30,8 +30,8 @@ class Limits:
         if threads > self.threads:
             yield f"the block has {threads} threads, over the device's limit of {self.threads}"
         elif threads > self.kernel_threads:
-            cause = self.kernel_threads_cause
-            yield f"the block has {threads} threads, over the kernel's limit of {self.kernel_threads} ({cause})"
+            limit_and_cause = f"{self.kernel_threads} ({self.kernel_threads_cause})"
+            yield f"the block has {threads} threads, over the kernel's limit of {limit_and_cause}"
         if shared < 0:
             yield f"the dynamic shared memory is {shared} bytes"
         elif shared + self.static_shared > self.shared:

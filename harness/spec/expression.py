@@ -76,7 +76,8 @@ def _compile(python: str) -> CodeType:
 
 
 def _free_names(python: str) -> tuple[str, ...]:
-    tables, names = [symtable.symtable(python, FILE_NAME, "eval")], []
+    tables = [symtable.symtable(python, FILE_NAME, "eval")]
+    names: list[str] = []
     for table in tables:
         tables += table.get_children()
         names += (s.get_name() for s in table.get_symbols() if s.is_global() and not s.is_assigned())

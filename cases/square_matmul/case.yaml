@@ -1,0 +1,27 @@
+# Reported as a right first row, with garbage in the rest.
+description: a product of square integer matrices
+sizes:
+  width: {min: 1, max: 129}
+variants:
+  REPAIRED: [false, true]
+defines:
+  REPAIRED: REPAIRED
+inputs:
+  A: int32[width, width]
+  B: int32[width, width]
+outputs:
+  C: int32[width, width]
+launch:
+  kernel: square_matmul
+  block: (16, 16) if REPAIRED else 4
+  grid: (cdiv(width, 16), cdiv(width, 16)) if REPAIRED else 1
+  args: A, B, C, width
+expect:
+  C: A @ B
+known_failures:
+  - reason: one flat block of 4 threads is too wide for a smaller matrix, and the kernel has no guard
+    verdict: [out-of-bounds-write, out-of-bounds-read]
+    when: not REPAIRED and width < 4
+  - reason: in one flat block threadIdx.y is always 0, so only the first row is computed
+    verdict: unwritten-output
+    when: not REPAIRED and width >= 4

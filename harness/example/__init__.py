@@ -1,0 +1,1 @@
+"""One example: its data, its launches, its reference and the comparison."""

@@ -1,0 +1,157 @@
+"""Checking `args` against a kernel's real signature, and packing them as it expects."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import zip_longest
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from harness.backends.protocol import Pointer
+from harness.build.signature import Kind, Parameter, Type
+from harness.example.dtypes import DType, components, is_float
+from harness.example.views import BufferView
+from harness.spec.builtins import Struct
+
+
+class Mismatch(Exception):
+    def __init__(self, problem: str, position: int | None = None) -> None:
+        super().__init__(problem)
+        self.position = position
+
+
+@dataclass(frozen=True)
+class _Packed:
+    data: bytes
+    align: int = 1
+    pointers: tuple[Pointer, ...] = ()
+
+
+def pack(arguments: Sequence[Any], parameters: Sequence[Parameter]) -> tuple[bytes, tuple[Pointer, ...]]:
+    if len(arguments) != len(parameters):
+        raise Mismatch(f"the kernel takes {len(parameters)} arguments, but gets {len(arguments)}")
+    data = bytearray()
+    pointers: list[Pointer] = []
+    for position, (argument, parameter) in enumerate(zip(arguments, parameters, strict=True)):
+        try:
+            _append(data, pointers, _convert(argument, parameter), parameter.offset)
+        except Mismatch as mismatch:
+            raise Mismatch(f"argument {position + 1} {mismatch}", position) from None
+    return bytes(data), tuple(pointers)
+
+
+def pack_by_value(value: Any) -> bytes:
+    """For a symbol: an array's contents, or a struct of numbers."""
+    packed = _member(np.asarray(value) if isinstance(value, BufferView) else value)
+    if packed.pointers:
+        raise Mismatch("holds a pointer, which only `args` can pass")
+    return packed.data
+
+
+def describe(argument: Any, names: Sequence[str]) -> str:
+    if isinstance(argument, Struct):
+        return f"{{{', '.join(describe(member, names) for member in argument.members)}}}"
+    if isinstance(argument, BufferView) and (offset := argument.offset) is not None:
+        return names[argument.index] + (f" + {offset // argument.itemsize}" if offset else "")
+    if isinstance(argument, np.ndarray) and argument.ndim:
+        return f"a copy, {argument.dtype.name}{list(argument.shape)}"
+    return "nullptr" if argument is None else f"{argument!s:.40}"
+
+
+def side_by_side(
+    arguments: Sequence[Any], parameters: Sequence[Parameter], names: Sequence[str], marked: int | None
+) -> str:
+    wanted = ["the kernel takes", *(str(parameter.type) for parameter in parameters)]
+    given = ["the case gives"]
+    for argument in arguments:
+        is_buffer = isinstance(argument, BufferView) and argument.offset is not None
+        given.append(describe(argument, names) + (f" ({argument.dtype.name} buffer)" if is_buffer else ""))
+    width = max(map(len, wanted))
+    return "\n".join(
+        f"  {row or '':>2}  {left:<{width}}   {right}{'   <--' if row - 1 == marked else ''}"
+        for row, (left, right) in enumerate(zip_longest(wanted, given, fillvalue="(nothing)"))
+    )
+
+
+def _append(data: bytearray, pointers: list[Pointer], packed: _Packed, at: int) -> None:
+    data += bytes(at - len(data)) + packed.data
+    pointers += (Pointer(at + position, buffer, offset) for position, buffer, offset in packed.pointers)
+
+
+def _convert(argument: Any, parameter: Parameter) -> _Packed:
+    wanted = parameter.type
+    if wanted.is_pointer:
+        packed = _pointer(argument)
+        if argument is not None and not _may_point_at(wanted, argument.dtype):
+            raise Mismatch(f"is a {argument.dtype.name} buffer, but the kernel takes {wanted}")
+        return packed
+    if wanted.dtype is not None and wanted.lanes == 1:
+        return _Packed(_number(argument, wanted))
+    if not isinstance(argument, Struct | np.generic):
+        raise Mismatch(f"is passed by value as {wanted}: write struct(int32(a), float32(b), ...)")
+    packed = _member(argument)
+    if len(packed.data) != parameter.nbytes:
+        raise Mismatch(f"has {len(packed.data)} bytes, but the kernel's struct has {parameter.nbytes}")
+    return packed
+
+
+def _pointer(argument: Any) -> _Packed:
+    if argument is None:
+        return _Packed(bytes(8), 8)
+    if not isinstance(argument, BufferView) or (offset := argument.offset) is None:
+        raise Mismatch("must be a buffer, a view of one such as x[3:], or None")
+    return _Packed(bytes(8), 8, (Pointer(0, argument.index, offset),))
+
+
+@cache
+def _may_point_at(wanted: Type, dtype: DType) -> bool:
+    if wanted.kind is Kind.STRUCT:
+        return dtype.names is None or wanted.itemsize in (0, dtype.itemsize)
+    if wanted.kind is not Kind.BOOL and wanted.itemsize == 1:
+        return True
+    return all(_same_element(wanted, part.dtype) for part in components(np.empty(0, dtype)))
+
+
+def _same_element(wanted: Type, dtype: DType) -> bool:
+    if wanted.kind in (Kind.FLOAT, Kind.BFLOAT):
+        return dtype.name == wanted.dtype
+    # Kernels that avoid the half types take their bits as shorts.
+    return dtype.itemsize == wanted.itemsize and (not is_float(dtype) or dtype.itemsize == 2)
+
+
+def _number(argument: Any, wanted: Type) -> bytes:
+    if isinstance(argument, np.generic | np.ndarray) and not argument.ndim:
+        argument = argument.item()
+    if not isinstance(argument, Real):
+        raise Mismatch(f"is not a number, but the kernel takes {wanted}")
+    if wanted.kind in (Kind.FLOAT, Kind.BFLOAT):
+        return np.array(float(argument), wanted.dtype).tobytes()
+    try:
+        whole = int(argument)  # type: ignore[call-overload]
+        if whole == argument and (wanted.kind is not Kind.BOOL or whole in (0, 1)):
+            return bytes(whole.to_bytes(wanted.itemsize, "little", signed=wanted.kind is Kind.SIGNED))
+    except (OverflowError, ValueError):
+        pass
+    raise Mismatch(f"is {argument}, which does not fit the kernel's {wanted}")
+
+
+def _member(value: Any) -> _Packed:
+    if isinstance(value, Struct):
+        return _struct(value)
+    if value is None or (isinstance(value, BufferView) and value.ndim):
+        return _pointer(value)
+    if isinstance(value, np.generic | np.ndarray):
+        return _Packed(value.tobytes(), value.dtype.alignment)
+    raise Mismatch(f"is a struct with the untyped member {value!r:.40}: write int32(...) or float32(...)")
+
+
+def _struct(value: Struct) -> _Packed:
+    members = [_member(member) for member in value.members]
+    data = bytearray()
+    pointers: list[Pointer] = []
+    for member in members:
+        _append(data, pointers, member, len(data) + -len(data) % member.align)
+    align = max((member.align for member in members), default=1)
+    return _Packed(bytes(data) + bytes(-len(data) % align), align, tuple(pointers))

@@ -1,0 +1,114 @@
+"""The initial contents of an example's buffers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from harness.example.dtypes import Array, DType, components, is_float, read_only
+from harness.example.request import DataKind
+from harness.example.seeded import ArrangedGenerator, seed_array
+from harness.spec import Scope
+from harness.spec.case import BufferSpec
+
+
+@dataclass(frozen=True)
+class Layout:
+    dtype: DType
+    shape: tuple[int, ...]
+
+    @property
+    def count(self) -> int:
+        return prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.count * self.dtype.itemsize
+
+
+def layout_of(spec: BufferSpec, scope: Scope) -> Layout:
+    declared = scope.evaluate(spec.dtype)
+    try:
+        dtype = np.dtype(declared)
+    except (TypeError, ValueError):
+        dtype = np.dtype(object)
+    if declared in (None, float, int) or dtype.hasobject or dtype.kind in "SUMm" or not dtype.itemsize:
+        hint = "Use a full name such as float32 or int64, or a NumPy dtype from reference.py."
+        raise scope.error(spec.dtype.place, f"{declared!r:.60} is not a dtype that a buffer can have", hint)
+    shape = tuple(scope.integer(length, spec.shape.place) for length in unwrap(scope.evaluate(spec.shape)))
+    if min(shape, default=0) < 0:
+        raise scope.error(spec.shape.place, f"the shape {shape} has a negative length")
+    return Layout(dtype.base, shape + dtype.shape or (1,))
+
+
+def unwrap(items: Any) -> tuple[Any, ...]:
+    """A list in a spec may have brackets of its own."""
+    return tuple(items[0] if len(items) == 1 and isinstance(items[0], list | tuple) else items)
+
+
+class Data:
+    """Each buffer is made on first use."""
+
+    def __init__(self, scope: Scope, kind: DataKind) -> None:
+        self.scope = scope
+        self._kind = kind
+        self._arrays: dict[str, Array] = {}
+
+    def initial(self, name: str) -> Array:
+        """Read-only. The contents of an unwritten buffer are undefined."""
+        if name not in self._arrays:
+            self._arrays[name] = read_only(self._make(self.scope.case.buffers[name]))
+        return self._arrays[name]
+
+    def has_nan(self) -> bool:
+        filled = (self.initial(spec.name) for spec in self.scope.case.buffers.values() if spec.fill)
+        return any(
+            np.isnan(part).any() for array in filled for part in components(array) if is_float(part.dtype)
+        )
+
+    def _make(self, spec: BufferSpec) -> Array:
+        layout = layout_of(spec, self.scope)
+        # Zeros, so that the padding of records is the same every time. Untouched pages cost nothing.
+        array = np.zeros(layout.shape, layout.dtype, "F" if spec.column_major else "C")
+        if spec.seeded:
+            seed_array(array, self._kind, np.random.Generator(self._random_bits(spec)))
+        elif fill := spec.fill:
+            rng = ArrangedGenerator(self._random_bits(spec), self._kind) if "rng" in fill.names else None
+            value = self.scope.evaluate(fill, self.initial, rng)
+            assign(array, value, lambda problem: self.scope.error(fill.place, f"the fill {problem}"))
+        return array
+
+    def _random_bits(self, spec: BufferSpec) -> np.random.BitGenerator:
+        return self.scope.random_bits(f"{spec.name}, {self._kind}")
+
+
+def assign(array: Array, value: Any, error: Callable[[str], Exception]) -> None:
+    """`array[...] = value`, refusing what would be changed by more than rounding."""
+    try:
+        source = np.asarray(value, array.dtype if array.dtype.names else None)
+        if (
+            source.dtype.kind in "SU"
+            or value is None
+            or (source.dtype.kind == "c" and array.dtype.kind != "c")
+        ):
+            raise TypeError(f"it is {value!r:.40}")
+        with np.errstate(all="ignore"):
+            array[...] = source
+            lost = _lost(array, source)
+    except (TypeError, ValueError, OverflowError) as problem:
+        raise error(f"does not fit {array.dtype.name}{list(array.shape)}: {problem}") from None
+    if lost.any():
+        raise error(
+            f"has {np.broadcast_to(source, lost.shape)[lost][0]}, which does not fit {array.dtype.name}"
+        )
+
+
+def _lost(array: Array, source: Array) -> Array:
+    if np.can_cast(source.dtype, array.dtype):
+        return np.array(False)
+    if is_float(array.dtype) or array.dtype.kind == "c":
+        source = source.astype(np.float64) if source.dtype.hasobject else source
+        return np.asarray(np.isfinite(source) & ~np.isfinite(array))
+    return np.asarray(array != source)

@@ -1,0 +1,69 @@
+"""Looking at arrays of any dtype, records and `bfloat16` included, as plain numbers."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+DType = np.dtype[Any]
+
+
+@cache
+def is_float(dtype: DType) -> bool:
+    return dtype.kind == "f" or dtype.name.startswith(("bfloat", "float"))
+
+
+@cache
+def float_info(dtype: DType) -> Any:
+    return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
+
+
+def fields(array: Array, label: str = "") -> Iterator[tuple[str, Array]]:
+    """A view of each field of a record array, with its subscript. Any other array is its own only field."""
+    if array.dtype.names is None:
+        yield label, array
+        return
+    for name in array.dtype.names:
+        yield from fields(array[name], f"{label}[{name!r}]")
+
+
+def components(array: Array) -> Iterator[Array]:
+    """Like `fields`, with complex numbers in two parts."""
+    for _, field in fields(array):
+        yield from (field.real, field.imag) if field.dtype.kind == "c" else (field,)
+
+
+def bits(component: Array) -> Array:
+    return component.view(f"u{component.itemsize}")
+
+
+@cache
+def float_dtypes(dtype: DType) -> tuple[DType, ...]:
+    return tuple(part.dtype for part in components(np.empty(0, dtype)) if is_float(part.dtype))
+
+
+@cache
+def widened(dtype: DType) -> DType:
+    if dtype.names is not None:
+        return np.dtype([(name, widened(dtype[name].base), dtype[name].shape) for name in dtype.names])
+    if dtype.kind == "c":
+        return np.dtype(np.complex128)
+    return np.dtype(np.float64) if is_float(dtype) else dtype
+
+
+def widen(array: Array) -> Array:
+    """As `expect` sees a buffer: read-only, with floats in double precision."""
+    if array.dtype.kind == "b":
+        return read_only(bits(array) != 0)  # A kernel may store any non-zero byte.
+    with np.errstate(invalid="ignore"):  # A signalling NaN.
+        return read_only(array.astype(widened(array.dtype), copy=False))
+
+
+def read_only(array: Array) -> Array:
+    view = array.view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,95 @@
+"""Running examples of one test on a back end."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from harness.backends.builds import Backend, Builds
+from harness.build import UnknownName
+from harness.errors import OverBudget, Unsupported
+from harness.example.data import Data
+from harness.example.geometry import Geometry, planned_launches, program_for
+from harness.example.launches import NewKernel, Script
+from harness.example.passes import Announce, refusals
+from harness.example.request import DataKind, Phase, Reply, Request
+from harness.example.trial import Trial
+from harness.findings import Check, Finding, Verdict
+from harness.spec import Case, Scope
+from harness.spec.case import LaunchSpec, Variant
+
+
+class Examiner:
+    def __init__(self, case: Case, variant: Variant, seed: int, backend: Backend, announce: Announce) -> None:
+        self._case = case
+        self._variant = variant
+        self._seed = seed
+        self._backend = backend
+        self._announce = announce
+        self._loop_kernels: list[str] = []
+        buffers = case.buffers.values()
+        self._kinds_differ = any(spec.seeded or (spec.fill and "rng" in spec.fill.names) for spec in buffers)
+
+    def examine(self, request: Request) -> Reply:
+        """Raises `CaseError` for a fault that is not the kernel's."""
+        scope = Scope(self._case, self._variant, request.sizes, self._seed)
+        while True:
+            reply = Reply()
+            try:
+                with np.errstate(all="ignore"):
+                    self._try_kinds(scope, request, reply)
+            except NewKernel as new:
+                self._loop_kernels.append(new.name)
+                continue
+            except (Unsupported, OverBudget) as cause:
+                reply.skipped, reply.over_budget = str(cause), isinstance(cause, OverBudget)
+                reply.checks = reply.checks if reply.verdict.is_failure else set()
+            reply.cost_a_worker = self._backend.lost
+            reply.checks -= reply.dropped.keys()
+            if reply.checks & {Check.BOUNDS, Check.BOUNDS_OPTIMIZED}:
+                reply.checks.discard(Check.GUARD_BANDS)
+            return reply
+
+    def _try_kinds(self, scope: Scope, request: Request, reply: Reply) -> None:
+        for kind in request.kinds if self._kinds_differ else request.kinds[:1]:
+            before = reply.verdict
+            known = {(finding.verdict, finding.locations, finding.noted) for finding in reply.findings}
+            findings = self._try_kind(scope, kind, request, reply)
+            reply.findings += (f for f in findings if (f.verdict, f.locations, f.noted) not in known)
+            if reply.verdict is not before:
+                reply.kind = kind
+            if self._backend.lost or reply.verdict is Verdict.TIMEOUT:
+                return
+            if reply.verdict.is_failure and not request.exhaustive:
+                return
+
+    def _try_kind(self, scope: Scope, kind: DataKind, request: Request, reply: Reply) -> list[Finding]:
+        self._announce(Phase.HOST, 0)
+        data = Data(scope, kind)
+        planned = planned_launches(data)
+        builds = self._build(scope, planned)
+        reply.checks.add(Check.LAUNCH)
+        reply.shared_arrays = tuple(
+            n for kernel in builds.compiled.kernels.values() for n in kernel.shared_arrays
+        )
+        # Before any data is made, as the sizes that break a limit are often huge.
+        refused = [
+            found for _, geometry in planned for found in refusals(geometry, builds.limits(geometry.kernel))
+        ]
+        if refused and Verdict.INVALID_LAUNCH not in self._case.allow:
+            return refused
+        return Trial(
+            data, Script(data, planned, builds.compiled), builds, request, self._announce, reply
+        ).run()
+
+    def _build(self, scope: Scope, planned: Sequence[tuple[LaunchSpec, Geometry]]) -> Builds:
+        program = program_for(scope, [geometry.kernel for _, geometry in planned] + self._loop_kernels)
+        self._announce(Phase.COMPILE, 0)
+        try:
+            return self._backend.build(program)
+        except UnknownName as unknown:
+            names = [*(spec.kernel for spec, _ in planned), *(name for name, _ in self._case.symbols)]
+            places = [name.place for name in names if scope.substitute(name) == unknown.name]
+            places += [self._case.launch_loop.place] if self._case.launch_loop else []
+            raise places[0].error(unknown.problem, unknown.hint) from None
+        finally:
+            self._announce(Phase.HOST, 0)

@@ -1,0 +1,89 @@
+"""A launch's kernel, grid and block, which can be judged without any data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from harness.backends.protocol import Dim3
+from harness.build import Program
+from harness.example.data import Data, unwrap
+from harness.spec import Scope
+from harness.spec.case import LaunchSpec
+from harness.spec.place import Place
+from harness.spec.scope import c_literal
+
+
+@dataclass(frozen=True)
+class Geometry:
+    kernel: str
+    grid: Dim3
+    block: Dim3
+    shared: int
+
+    @property
+    def threads(self) -> int:
+        return prod(self.grid) * prod(self.block)
+
+    def __str__(self) -> str:
+        parts = [_dim3_text(self.grid), _dim3_text(self.block), *([str(self.shared)] if self.shared else [])]
+        return f"{self.kernel}<<<{', '.join(parts)}>>>"
+
+
+def planned_launches(data: Data) -> list[tuple[LaunchSpec, Geometry]]:
+    """Those whose `when` holds. Empty for a launch loop."""
+    scope = data.scope
+    return [
+        (spec, _geometry(spec, data)) for spec in scope.case.launches if scope.holds(spec.when, data.initial)
+    ]
+
+
+def program_for(scope: Scope, kernels: Sequence[str]) -> Program:
+    case = scope.case
+    values = {macro: scope.evaluate(expression) for macro, expression in case.defines.items()}
+    return Program(
+        source=case.source.path,
+        kernels=tuple(dict.fromkeys(kernels)),
+        symbols=tuple(scope.substitute(name) for name, _ in case.symbols),
+        defines=tuple(
+            (macro, text) for macro, value in values.items() if (text := _macro_text(value)) is not None
+        ),
+        options=case.options,
+        text=case.source.text,
+        first_line=case.source.first_line,
+    )
+
+
+def dim3(extents: Any, scope: Scope, place: Place) -> Dim3:
+    extents = unwrap([extents])
+    if not 1 <= len(extents) <= 3:
+        raise scope.error(place, f"expected one to three numbers, got {len(extents)}")
+    x, y, z = (scope.integer(extent, place, exact_type=True) for extent in (*extents, 1, 1)[:3])
+    return x, y, z
+
+
+def _geometry(spec: LaunchSpec, data: Data) -> Geometry:
+    scope = data.scope
+    return Geometry(
+        kernel=scope.substitute(spec.kernel),
+        grid=dim3(unwrap(scope.evaluate(spec.grid, data.initial)), scope, spec.grid.place),
+        block=dim3(unwrap(scope.evaluate(spec.block, data.initial)), scope, spec.block.place),
+        shared=scope.integer(scope.evaluate(spec.shared, data.initial), spec.shared.place)
+        if spec.shared
+        else 0,
+    )
+
+
+def _macro_text(value: Any) -> str | None:
+    if isinstance(value, bool | np.bool_):
+        return "1" if value else None
+    return None if value is None else c_literal(value)
+
+
+def _dim3_text(extents: Dim3) -> str:
+    x, y, z = extents
+    if z != 1:
+        return f"({x}, {y}, {z})"
+    return f"({x}, {y})" if y != 1 else str(x)

@@ -1,0 +1,127 @@
+"""What a pass did, and failed to do, to the buffers, whatever the values should be."""
+
+import ast
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
+
+import numpy as np
+
+from harness.errors import CaseError
+from harness.example.data import Data
+from harness.example.dtypes import Array, bits, components
+from harness.example.passes import POISON, Pass, spoils_values
+from harness.example.regions import describe_region, error_map, first_index, subscript
+from harness.example.selection import collapse, differences, holding, identical, overwritten, select
+from harness.findings import Finding, Verdict
+from harness.spec import Scope
+from harness.spec.case import Expectation, Role
+from harness.spec.expression import Expression
+
+OTHER_POISONS = (0x7B, 0xFB, 0x00)
+"""Large, large and negative, and zero: NaN hides in `fmaxf`, and a large value in `fminf`."""
+
+Replay = Callable[[int, int], Pass]
+"""Runs the pass again with a poison for outputs, its second argument, and one for the rest."""
+Masks = dict[str, list[Array]]
+
+
+def modified_inputs(data: Data, result: Pass) -> Iterator[Finding]:
+    for buffer in (buffer for buffer in result.buffers if buffer.is_input):
+        before = data.initial(buffer.name)
+        parts = zip(components(before), components(buffer.array), strict=True)
+        masks = [mask for old, new in parts if (mask := bits(old) != bits(new)).any()]
+        if masks:
+            changed = _union(masks, before.ndim)
+            index = first_index(changed)
+            message = (
+                f"{np.count_nonzero(changed)} of {changed.size} elements of the input {buffer.name} changed"
+            )
+            was, now = before[index], buffer.array[index]
+            details = {
+                "first": f"{subscript(buffer.name, index)} was {was!s}, and is now {now!s}",
+                "region": describe_region(buffer.name, changed),
+            }
+            yield Finding(
+                Verdict.INPUT_MODIFIED, message, (), details, buffer.name, error_map(buffer.name, changed)
+            )
+
+
+def unwritten_outputs(scope: Scope, result: Pass, replay: Replay) -> Iterator[tuple[Expectation, Finding]]:
+    """A right answer may equal one poison, so an element is unwritten only if it follows two."""
+    final, other = result.final, OTHER_POISONS[0]
+    second = cache(lambda: replay(other, other).final)
+    for entry in scope.case.expect:
+        names = [name for name in entry.key.names if name in final and scope.case.buffers[name].unwritten]
+        masks = _nonempty({name: holding(final[name], POISON) for name in names})
+        if masks and _dependence(entry.key, scope, final, masks) is not None:
+            masks = _nonempty({name: _both(masks[name], holding(second()[name], other)) for name in masks})
+            if masks and (where := _dependence(entry.key, scope, final, masks)) is not None:
+                yield entry, _unwritten_finding(entry.key, final, masks, where)
+
+
+def result_depends_on_poison(scope: Scope, result: Pass, replay: Replay) -> bool:
+    final = result.final
+    outputs = [
+        name for name, spec in scope.case.buffers.items() if spec.role is Role.OUTPUT and spec.unwritten
+    ]
+    for poison in OTHER_POISONS:
+        again = replay(poison, poison ^ 1)
+        if spoils_values(again.findings):
+            return True
+        other = again.final
+        # Outputs have a poison of their own, so that elements that are merely unwritten can be set aside.
+        for name in outputs:
+            unwritten = _both(holding(final[name], POISON), holding(other[name], poison ^ 1))
+            other[name] = overwritten(other[name], unwritten, POISON)
+        if not all(
+            identical(select(e.key, scope, final), select(e.key, scope, other)) for e in scope.case.expect
+        ):
+            return True
+    return False
+
+
+def _dependence(key: Expression, scope: Scope, final: Mapping[str, Array], masks: Masks) -> Array | None:
+    """Where the key's result changes with the masked elements; None if nowhere."""
+    before = select(key, scope, final)
+    for poison in OTHER_POISONS:
+        changed = {name: overwritten(final[name], masks[name], poison) for name in masks}
+        after = select(key, scope, {**final, **changed})
+        if not identical(before, after):
+            if isinstance(before, CaseError) or isinstance(after, CaseError) or before.shape != after.shape:
+                return np.array(True)
+            return differences(before, after)
+    return None
+
+
+def _unwritten_finding(key: Expression, final: Mapping[str, Array], masks: Masks, where: Array) -> Finding:
+    name = next(iter(masks))
+    label, tail = key.text, ""
+    if not _is_selection(key) or not where.ndim:
+        label, tail = name, f", and {key.text} depends on them" * (name != key.text)
+        where = _union(masks[name], final[name].ndim)
+    count = np.count_nonzero(where)
+    message = (
+        f"{count} of {where.size} elements of {label} {'was' if count == 1 else 'were'} never written{tail}"
+    )
+    details = {"region": describe_region(label, where)}
+    return Finding(Verdict.UNWRITTEN_OUTPUT, message, (), details, name, error_map(label, where))
+
+
+def _is_selection(key: Expression) -> bool:
+    """As in `image[:, :w]`, where each element of the result is one of the buffer."""
+    tree = key.tree
+    while isinstance(tree, ast.Subscript):
+        tree = tree.value
+    return isinstance(tree, ast.Name)
+
+
+def _nonempty(masks: Masks) -> Masks:
+    return {name: parts for name, parts in masks.items() if any(part.any() for part in parts)}
+
+
+def _both(first: list[Array], second: list[Array]) -> list[Array]:
+    return [one & other for one, other in zip(first, second, strict=True)]
+
+
+def _union(masks: list[Array], ndim: int) -> Array:
+    return np.asarray(np.logical_or.reduce([collapse(mask, ndim) for mask in masks]))

@@ -1,0 +1,146 @@
+"""One pass: an example's launches on one machine, from fresh buffers."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from harness.backends.builds import Builds
+from harness.backends.limits import Limits
+from harness.backends.protocol import Allowance, Buffer, Machine
+from harness.example.data import Data
+from harness.example.dtypes import Array
+from harness.example.geometry import Geometry
+from harness.example.launches import Call, Script
+from harness.example.request import Phase, Reply
+from harness.findings import Finding, Verdict
+from harness.spec.case import Role
+
+Announce = Callable[[Phase, int], None]
+"""Takes the phase and the number of the launch within its pass."""
+
+POISON = 0xFF
+"""A NaN in every float format, which no arithmetic gives, and -1 in signed integers."""
+ENDS_A_PASS = {Verdict.CRASH, Verdict.DEVICE_ASSERT, Verdict.TIMEOUT}
+
+
+@dataclass
+class Pass:
+    buffers: list[Buffer]
+    findings: list[Finding] = field(default_factory=list)
+    last_call: Call | None = None
+
+    @property
+    def final(self) -> dict[str, Array]:
+        return {buffer.name: buffer.array for buffer in self.buffers}
+
+    @property
+    def finished(self) -> bool:
+        return not any(finding.verdict in ENDS_A_PASS for finding in self.findings)
+
+
+def spoils_values(findings: list[Finding]) -> bool:
+    """After a skipped access or an aborted launch, wrong values would only be an echo."""
+    return any(not finding.noted and finding.verdict.rank < Verdict.RACE.rank for finding in findings)
+
+
+def refusals(geometry: Geometry, limits: Limits) -> list[Finding]:
+    broken = list(limits.broken_by(geometry.grid, geometry.block, geometry.shared))
+    if not broken:
+        return []
+    message = f"{geometry.kernel} cannot be launched: {'; '.join(broken)}"
+    return [Finding(Verdict.INVALID_LAUNCH, message, details={"launch": str(geometry)})]
+
+
+class Player:
+    """Plays one script, as often as needed and on any machine, and charges the work to `reply`."""
+
+    def __init__(
+        self,
+        data: Data,
+        script: Script,
+        builds: Builds,
+        allowance: int | None,
+        announce: Announce,
+        reply: Reply,
+    ) -> None:
+        self._data = data
+        self._case = data.scope.case
+        self._script = script
+        self._builds = builds
+        self._announce = announce
+        self._reply = reply
+        elements = sum(data.initial(name).size for name in self._case.buffers)
+        # One block may rightly walk every buffer many times, and a loop may take a launch for each element.
+        self._allowance = Allowance(allowance, per_block=2**31 + 4096 * elements)
+        self._most_launches = 10_000 + 2 * max(data.scope.sizes.values(), default=0)
+
+    def play(
+        self, machine: Machine, phase: Phase, poison: int = POISON, output_poison: int | None = None
+    ) -> Pass:
+        """Outputs without a fill hold `output_poison`, by default the same as all other unwritten memory."""
+        result = Pass(list(self._fresh_buffers(poison, poison if output_poison is None else output_poison)))
+        machine.begin(result.buffers, self._script.symbols, poison, self._allowance)
+        try:
+            self._launch_all(machine, phase, result)
+        finally:
+            self._reply.passes += 1
+            self._reply.steps += machine.steps
+        if result.finished and phase is not Phase.CHECKED_LAUNCH:
+            machine.download()
+        return result
+
+    def note_allowed(self, finding: Finding) -> Finding:
+        return replace(finding, noted=True) if finding.verdict in self._case.allow else finding
+
+    def _fresh_buffers(self, poison: int, output_poison: int) -> Iterator[Buffer]:
+        for name, spec in self._case.buffers.items():
+            initial = self._data.initial(name)
+            buffer = Buffer(name, np.empty_like(initial), spec.role is Role.INPUT, spec.unwritten)
+            if spec.unwritten:
+                buffer.raw.fill(output_poison if spec.role is Role.OUTPUT else poison)
+            else:
+                buffer.raw[:] = initial.ravel(order="K").view(np.uint8)
+            yield buffer
+
+    def _launch_all(self, machine: Machine, phase: Phase, result: Pass) -> None:
+        calls = self._script.calls(result.buffers)
+        if self._case.launch_loop:
+            calls = _kept_in_step(calls, machine, result.buffers)
+        for number, call in enumerate(calls):
+            result.last_call = call
+            if not (findings := self._refusals(call, number)):
+                self._announce(phase, number)
+                findings = machine.launch(call.launch)
+                self._announce(Phase.HOST, 0)
+            for finding in findings:
+                if not any(_same_site(finding, earlier) for earlier in result.findings):
+                    details = {"launch": str(call)} | {
+                        k: v for k, v in finding.details.items() if k != "launch"
+                    }
+                    result.findings.append(self.note_allowed(replace(finding, details=details)))
+            # A loop would go on from values that a skipped access has spoilt, perhaps for ever.
+            if not result.finished or (self._case.launch_loop and spoils_values(result.findings)):
+                return
+
+    def _refusals(self, call: Call, number: int) -> list[Finding]:
+        if number >= self._most_launches:
+            return [Finding(Verdict.TIMEOUT, f"the launch loop had not ended after {number} launches")]
+        return refusals(call.geometry, self._builds.limits(call.geometry.kernel))
+
+
+def _same_site(first: Finding, second: Finding) -> bool:
+    return (first.verdict, first.locations, first.buffer) == (second.verdict, second.locations, second.buffer)
+
+
+def _kept_in_step(calls: Iterator[Call], machine: Machine, buffers: list[Buffer]) -> Iterator[Call]:
+    """Lets a launch loop read what the kernel wrote, and the kernel what the loop wrote."""
+    while True:
+        before = {index: buffer.raw.copy() for index, buffer in enumerate(buffers) if not buffer.is_input}
+        call = next(calls, None)
+        changes = {index: buffers[index].raw != old for index, old in before.items()}
+        machine.upload({index: mask for index, mask in changes.items() if mask.any()})
+        if call is None:
+            return
+        yield call
+        machine.download()

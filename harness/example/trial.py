@@ -1,0 +1,119 @@
+"""All the checks of an example, on one kind of data."""
+
+from dataclasses import replace
+from functools import partial
+
+from harness.backends.builds import Builds
+from harness.backends.protocol import Machine
+from harness.errors import OverBudget, Unsupported
+from harness.example.data import Data
+from harness.example.launches import Script
+from harness.example.memory import modified_inputs, result_depends_on_poison, unwritten_outputs
+from harness.example.passes import Announce, Pass, Player, spoils_values
+from harness.example.request import Bounds, Phase, Reply, Request
+from harness.example.values import Judge
+from harness.findings import Check, Finding, Verdict
+
+RACE_CHECKS = frozenset({Check.RACES, Check.BARRIERS, Check.UNINITIALIZED})
+_RACE_VERDICTS = {Verdict.RACE, Verdict.BARRIER_DIVERGENCE, Verdict.UNINITIALIZED_READ}
+
+
+class Trial:
+    """Adds to `reply` the checks that ran, those that could not, and the work."""
+
+    def __init__(
+        self, data: Data, script: Script, builds: Builds, request: Request, announce: Announce, reply: Reply
+    ) -> None:
+        self._data = data
+        self._builds = builds
+        self._request = request
+        self._announce = announce
+        self._reply = reply
+        self._player = Player(data, script, builds, request.allowance, announce, reply)
+
+    def run(self) -> list[Finding]:
+        findings = self._check_bounds() if self._request.bounds is not Bounds.OFF else []
+        if self._request.values and not spoils_values(findings):
+            findings += self._run_main()
+        if self._request.races and not spoils_values(findings):
+            findings += self._check_races()
+        return findings
+
+    def _check_bounds(self) -> list[Finding]:
+        try:
+            # Optimised code has accesses that the source has not, so only the exact build may accuse.
+            if self._request.bounds is Bounds.OPTIMIZED and not self._run_checked(optimized=True):
+                return []
+            return self._run_checked(optimized=False)
+        except Unsupported as cause:
+            self._reply.dropped[Check.BOUNDS] = str(cause)
+            return []
+
+    def _run_checked(self, optimized: bool) -> list[Finding]:
+        self._announce(Phase.COMPILE, 0)
+        if (machine := self._builds.bounds_checker(optimized)) is None:
+            return []
+        findings = self._player.play(machine, Phase.CHECKED_LAUNCH).findings
+        self._reply.checks |= machine.checks
+        return findings
+
+    def _run_main(self) -> list[Finding]:
+        machine = self._builds.main
+        result = self._player.play(machine, Phase.LAUNCH)
+        self._reply.checks |= machine.checks
+        findings = self._weigh_uninitialized_reads(machine, Phase.LAUNCH, result)
+        if spoils_values(findings):
+            return findings
+        if not result.finished:
+            self._reply.skipped = "an allowed verdict ended the kernel, so there are no values to check"
+            return findings
+        launch = {"launch": str(result.last_call)} if result.last_call else {}
+        judged = (replace(finding, details=launch | finding.details) for finding in self._judge(result))
+        return findings + [self._player.note_allowed(finding) for finding in judged]
+
+    def _judge(self, result: Pass) -> list[Finding]:
+        scope, reply = self._data.scope, self._reply
+        findings = list(modified_inputs(self._data, result))
+        if not findings:  # Frees the copies before the reference needs the room.
+            for buffer in (buffer for buffer in result.buffers if buffer.is_input):
+                buffer.array = self._data.initial(buffer.name)
+        replay = partial(self._player.play, self._builds.main, Phase.LAUNCH)
+        unwritten = list(unwritten_outputs(scope, result, replay))
+        findings += (finding for _, finding in unwritten)
+        lazy: set[tuple[str, str]] = set()
+        for entry in scope.case.expect:
+            judge = Judge(entry, self._data)
+            wrong = judge.findings(result.final)  # Even if unwritten: a broken reference is an error.
+            if Verdict.UNWRITTEN_OUTPUT in scope.case.allow or all(entry is not e for e, _ in unwritten):
+                findings += wrong
+            lazy.update(judge.lazy_outputs() if self._request.audit else ())
+            reply.checks.add(Check.VALUES)
+        if self._request.audit:
+            reply.would_pass = lazy if reply.would_pass is None else reply.would_pass & lazy
+        return findings
+
+    def _check_races(self) -> list[Finding]:
+        try:
+            self._announce(Phase.COMPILE, 0)
+            if (machine := self._builds.race_checker()) is None:
+                return []
+            result = self._player.play(machine, Phase.RACE_CHECK)
+            findings = self._weigh_uninitialized_reads(machine, Phase.RACE_CHECK, result)
+        except (Unsupported, OverBudget) as cause:
+            self._reply.over_budget |= isinstance(cause, OverBudget)
+            self._reply.dropped |= dict.fromkeys(RACE_CHECKS, str(cause))
+            return []
+        if result.finished:
+            self._reply.checks |= RACE_CHECKS
+        else:
+            self._reply.dropped |= dict.fromkeys(RACE_CHECKS, f"on the CPU, {result.findings[-1].message}")
+        return [finding for finding in findings if finding.verdict in _RACE_VERDICTS]
+
+    def _weigh_uninitialized_reads(self, machine: Machine, phase: Phase, result: Pass) -> list[Finding]:
+        reads = [f for f in result.findings if f.verdict is Verdict.UNINITIALIZED_READ and not f.noted]
+        replay = partial(self._player.play, machine, phase)
+        if not reads or (
+            not spoils_values(result.findings) and result_depends_on_poison(self._data.scope, result, replay)
+        ):
+            return result.findings
+        return [replace(finding, noted=True) if finding in reads else finding for finding in result.findings]

@@ -1,0 +1,131 @@
+"""One test: the search, and the examples that it asks for."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import lru_cache
+
+from harness.example.request import Bounds, Reply, Request
+from harness.example.trial import RACE_CHECKS
+from harness.findings import Check, Verdict
+from harness.report.record import ExampleRecord
+from harness.runner.boundaries import Terrain
+from harness.runner.evidence import Example
+from harness.runner.known import entries_at
+from harness.runner.profiles import Plan
+from harness.runner.recovery import Resilient
+from harness.runner.settings import Settings
+from harness.search import Bug, Conclusion, NothingAdmissible, Origin, Problem, Result, Sizes, search
+from harness.spec import Case
+
+_OVER_BUDGET = "too much work for the CPU checker in this profile"
+_REPLAY_ALLOWANCE = 10**11
+
+
+class CannotRun(Exception):
+    """The test is skipped, for this reason."""
+
+
+class Inquiry:
+    def __init__(
+        self,
+        case: Case,
+        terrain: Terrain,
+        plan: Plan,
+        worker: Resilient,
+        progress: Callable[[ExampleRecord], None] | None,
+    ) -> None:
+        self.case = case
+        self.terrain = terrain
+        self.examples: dict[Sizes, Example] = {}
+        self.would_pass: set[tuple[str, str]] | None = None
+        """The lazy outputs that every example so far would have accepted."""
+        self._plan = plan
+        self._worker = worker
+        self._progress = progress
+        self._probe = lru_cache(maxsize=4096)(terrain.probe)
+
+    def explore(self, settings: Settings, first: Iterable[Mapping[str, int]]) -> Conclusion:
+        terrain, names = self.terrain, self.case.size_names
+        problem = Problem(terrain.dimensions, terrain.strides(), terrain.limits, self._probe, self._run)
+        regressions = [tuple(sizes[name] for name in names) for sizes in first if set(sizes) == set(names)]
+        try:
+            conclusion = search(
+                problem, self._plan.budget, seed=settings.seed, first=regressions, sweep=settings.sweep
+            )
+        except NothingAdmissible:
+            assert self.case.require is not None
+            hint = "Widen the ranges in `sizes`, or loosen the condition."
+            raise self.case.require.place.error(
+                "no sizes were found that meet this condition", hint
+            ) from None
+        for bug in conclusion.bugs:
+            if not bug.excused:
+                example = self.examples[bug.smallest]
+                self._keep(bug.smallest, example.origin, self._replay_in_full(example.sizes, example.reply))
+        return conclusion
+
+    def run_at(self, chosen: Mapping[str, int]) -> Conclusion:
+        names = self.case.size_names
+        if set(chosen) != set(names):
+            raise CannotRun(
+                f"--cuda-at gives {', '.join(chosen)}, but this case's sizes are {', '.join(names) or 'none'}"
+            )
+        sizes = tuple(chosen[name] for name in names)
+        if (probe := self._probe(sizes)) is None:
+            raise CannotRun("the sizes of --cuda-at do not meet `require`")
+        if probe.nbytes > self._plan.budget.memory and not probe.refused:
+            raise CannotRun(
+                f"the sizes of --cuda-at need {probe.nbytes:,} bytes of buffers: raise --cuda-memory"
+            )
+        reply = self._worker.examine(Request(self.terrain.named(sizes), exhaustive=True))
+        example = self._keep(sizes, Origin.REQUESTED, reply)
+        bugs = [Bug(example.bug, example.excuse is not None, sizes, sizes, None)] if example.bug else []
+        return Conclusion(bugs, None, {})
+
+    def _run(self, sizes: Sizes, origin: Origin, thorough: bool) -> Result:
+        probe = self._probe(sizes)
+        assert probe is not None
+        request = self._plan.request(self.terrain.named(sizes), probe, thorough)
+        reply = self._worker.examine(replace(request, audit=self.would_pass != set()))
+        self._note_budget(request, reply)
+        if reply.skipped and not reply.over_budget and not reply.findings and not self.examples:
+            raise CannotRun(reply.skipped)
+        if reply.would_pass is not None:
+            self.would_pass = (
+                reply.would_pass if self.would_pass is None else self.would_pass & reply.would_pass
+            )
+        if reply.verdict.is_failure and (entries := entries_at(self.terrain.scope(sizes))):
+            # A check that was left out might give the verdict on record.
+            listed = {verdict for entry in entries for verdict in entry.verdicts}
+            if reply.verdict not in listed and any(verdict.rank < reply.verdict.rank for verdict in listed):
+                reply = self._replay_in_full(request.sizes, reply)
+        example = self._keep(sizes, origin, reply)
+        work = self._plan.work_done(reply, probe)
+        return Result(example.bug, work, example.excuse is not None, reply.verdict is Verdict.SKIPPED)
+
+    def _note_budget(self, request: Request, reply: Reply) -> None:
+        left_out = not request.races and reply.checks - {Check.LAUNCH} and not reply.checks >= RACE_CHECKS
+        if left_out or (reply.over_budget and not reply.skipped):
+            reply.over_budget = True
+            reply.dropped |= dict.fromkeys(RACE_CHECKS, _OVER_BUDGET)
+
+    def _replay_in_full(self, sizes: dict[str, int], reply: Reply) -> Reply:
+        """With the checks that a budget left out, where they could give a verdict that ranks higher."""
+        lacks_bounds = Check.BOUNDS_OPTIMIZED in reply.checks and Check.BOUNDS not in reply.checks
+        lacks_races = reply.over_budget and reply.verdict.rank >= Verdict.TIMEOUT.rank
+        if not lacks_bounds and not lacks_races:
+            return reply
+        again = self._worker.examine(Request(sizes, (reply.kind,), Bounds.EXACT, allowance=_REPLAY_ALLOWANCE))
+        return again if again.verdict.rank <= reply.verdict.rank else reply
+
+    def _keep(self, sizes: Sizes, origin: Origin, reply: Reply) -> Example:
+        verdict = reply.verdict
+        entries = entries_at(self.terrain.scope(sizes)) if verdict.is_failure else []
+        excuse = next((entry for entry in entries if verdict in entry.verdicts), None)
+        earlier = self.examples.get(sizes)
+        example = Example(self.terrain.named(sizes), earlier.origin if earlier else origin, reply, excuse)
+        if not (earlier and verdict is Verdict.SKIPPED):
+            self.examples[sizes] = example
+        if self._progress:
+            self._progress(example.record())
+        return example

@@ -1,0 +1,1 @@
+"""The child process in which CUDA and the emulation live, and its supervisor."""

@@ -1,0 +1,114 @@
+"""The worker's own side. Its standard output is the kernel's, so messages have a socket."""
+
+import ctypes
+import os
+import signal
+import sys
+import threading
+import traceback
+from functools import lru_cache
+from multiprocessing.connection import Connection
+from platform import machine
+from typing import NoReturn
+
+from harness.backends.builds import Backend, Builds
+from harness.build import Program
+from harness.errors import CaseError, Unavailable, Unsupported
+from harness.example.examiner import Examiner
+from harness.example.request import Reply, Request
+from harness.worker.messages import Ready, Start, Status, Test
+
+_C_LIBRARY = ctypes.CDLL(None)
+
+
+class RememberingBackend:
+    """Keeps builds loaded, for the variants and the sizes that share them."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._remembered = lru_cache(maxsize=16)(self._attempt)
+        self.limits = backend.limits
+
+    @property
+    def lost(self) -> bool:
+        return self._backend.lost
+
+    def build(self, program: Program) -> Builds:
+        if isinstance(builds := self._remembered(program), str):
+            raise Unsupported(builds)
+        return builds
+
+    def forget(self) -> None:
+        self._remembered.cache_clear()
+
+    def _attempt(self, program: Program) -> Builds | str:
+        try:
+            return self._backend.build(program)
+        except Unsupported as cause:
+            return str(cause)
+
+
+def main() -> NoReturn:
+    channel, status = Connection(int(sys.argv[1])), Status(int(sys.argv[2]))
+    threading.Thread(target=_die_with_the_supervisor, daemon=True).start()
+    try:
+        backend, ready = _open(channel.recv())
+        channel.send(ready)
+        _serve(channel, RememberingBackend(backend), status)
+    except Unavailable as cause:
+        channel.send(cause)
+    except EOFError:
+        pass
+    # An orderly exit would have PyCUDA clean up a context that may be dead, and abort.
+    os._exit(0)
+
+
+def _die_with_the_supervisor() -> None:
+    """Even if it is killed while a kernel hangs: its end of standard input closes then."""
+    os.read(0, 1)
+    os.killpg(0, signal.SIGKILL)
+
+
+def _open(start: Start) -> tuple[Backend, Ready]:
+    if start.backend == "cpu":
+        from harness.backends.emulation import CpuBackend
+
+        return CpuBackend(), Ready(f"emulated compute capability 8.0 on {machine()}", CpuBackend.limits)
+    from harness.backends.gpu import Device, GpuBackend, SanitizerBackend
+
+    device = Device(start.gpu_index)
+    backend = SanitizerBackend(device) if start.backend == "sanitizer" else GpuBackend(device)
+    return backend, Ready(device.name, device.limits, device.driver_version, device.count, device.free_memory)
+
+
+def _serve(channel: Connection, backend: RememberingBackend, status: Status) -> None:
+    case = None
+    while True:
+        message = channel.recv()
+        if isinstance(message, Test):
+            if message.case != case:
+                backend.forget()  # Another case may come with edited files.
+            case = message.case
+            examiner = Examiner(case, message.variant, message.seed, backend, status.announce)
+            continue
+        answer = _answer(examiner, message)
+        sys.stdout.flush()
+        _C_LIBRARY.fflush(None)
+        if backend.lost and not isinstance(answer, Reply):
+            return  # The supervisor charges the exit to the example.
+        channel.send(answer)
+
+
+def _answer(examiner: Examiner, request: Request) -> Reply | CaseError:
+    try:
+        return examiner.examine(request)
+    except (CaseError, Unavailable) as error:
+        return CaseError(str(error))
+    except MemoryError as error:
+        return CaseError(f"out of memory at {request.sizes}: {error}. Lower --cuda-memory.")
+    except Exception:
+        return CaseError(f"a fault in the harness itself, at {request.sizes}:\n\n{traceback.format_exc()}")
+
+
+if __name__ == "__main__":
+    main()
