@@ -1,0 +1,50 @@
+"""Writing a case and running it on a real worker, without pytest in between."""
+
+from contextlib import closing
+from pathlib import Path
+from textwrap import dedent
+
+from harness.example.request import Request
+from harness.runner import Runner, Settings
+from harness.runner.recovery import Resilient
+from harness.spec import load_case
+from harness.worker.messages import Test
+
+TIMEOUT = 1.0
+
+
+class Lab:
+    def __init__(self, folder, backend, worker):
+        self.folder = folder
+        self.backend = backend
+        self.worker = worker
+
+    def case(self, spec, source, reference=None):
+        """`source` is CUDA text, or a path: tests that share a path and kernels share a compile."""
+        if not isinstance(source, Path):
+            (self.folder / "kernel.cu").write_text(dedent(source))
+            source = "kernel.cu"
+        if reference:
+            (self.folder / "reference.py").write_text(dedent(reference))
+        (self.folder / "case.yaml").write_text(f"{dedent(spec)}\nsource: {source}\n")
+        return load_case(self.folder / "case.yaml")
+
+    def examine(self, case, sizes=None, seed=0, **request):
+        """One example of the first variant."""
+        test = Test(case, case.variants[0], seed)
+        return Resilient(self.worker, test).examine(Request(sizes or {}, **request))
+
+    def search(self, case, variant=0, **settings):
+        """A whole test, on a worker of its own."""
+        with closing(Runner(Settings(backend=self.backend, timeout=TIMEOUT, **settings))) as runner:
+            return runner.run(case, case.variants[variant], case.name, reproduce="pytest")
+
+
+def failures(reply):
+    return [finding for finding in reply.findings if not finding.noted]
+
+
+def line_of(source, text):
+    """The number of the one line that holds `text`."""
+    (number,) = (n for n, line in enumerate(source.read_text().splitlines(), 1) if text in line)
+    return number
