@@ -28,18 +28,23 @@ def case_name(path: Path) -> str:
 
 def load_case(path: Path) -> Case:
     path = Path(os.path.normpath(path.absolute()))
-    root = read_document(path)
+    file = path.with_name("reference.py")
+    reference = Reference(file, file.read_bytes()) if file.is_file() else None
+    return build_case(read_document(path), case_name(path), path, reference)
+
+
+def build_case(root: Node, name: str, path: Path, reference: Reference | None) -> Case:
+    """`path` is the file that defines the case: a spec, or a test that uses the Python API."""
     _check_format(root)
     spec = fields(root, KEYS, required=["launch"])
     sections = declared_names(spec)
-    reference = path.with_name("reference.py")
     launch = spec["launch"]
     case = Case(
-        name=case_name(path),
+        name=name,
         path=path,
         description=text(spec["description"]).value.strip() if "description" in spec else "",
         source=find_source(spec.get("source"), path.parent, root.place),
-        reference=Reference(reference, reference.read_bytes()) if reference.is_file() else None,
+        reference=reference,
         options=absolute_options((text(item).value for item in listed(spec.get("options"))), path.parent),
         sizes=tuple(_size(key.value, value) for key, value in entries(spec.get("sizes"))),
         variants=parse_variants(spec.get("variants")),
