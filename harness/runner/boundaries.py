@@ -1,21 +1,29 @@
 """What the case itself says about its sizes: where the boundaries are, and what each choice costs."""
 
 import ast
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, reduce
+from math import prod
+
+import numpy as np
 
 from harness.backends.limits import Limits
 from harness.example.data import Data, layout_of
 from harness.example.geometry import Geometry, planned_launches, program_for
 from harness.example.request import DataKind
 from harness.runner.dimensions import dimension_of
+from harness.runner.formulas import Formulas, divisors, integer, integers, items
 from harness.runner.profiles import Plan
 from harness.search import Probe, Sizes
 from harness.spec import Case, Scope
+from harness.spec.builtins import DTYPES
 from harness.spec.case import Variant
 
 _WARP_AND_VECTORS = frozenset({2, 4, 8, 16, 32})
-_DEVICE_LIMITS = frozenset({1024, 65535, 48 << 10, 2**31})
+_INTEGER_LIMITS = frozenset({2**16 - 1, 2**24, 2**31, 2**32})
+"""Where a short, a float's exact integers, an int and an unsigned run out."""
+_SHARED_WITHOUT_OPT_IN = 48 << 10
+_USUAL_ELEMENT_BYTES = 4
 
 
 class Terrain:
@@ -25,10 +33,10 @@ class Terrain:
         self._case = case
         self._variant = variant
         self._seed = seed
-        self._limits = limits
+        self._device = limits
         self._plan = plan
+        self._formulas = Formulas(case, variant)
         self.dimensions = [dimension_of(size, Scope(case, variant, {}, seed)) for size in case.sizes]
-        self.limits = _DEVICE_LIMITS | {limits.shared}
 
     def named(self, sizes: Sizes) -> dict[str, int]:
         return dict(zip(self._case.size_names, sizes, strict=True))
@@ -43,38 +51,101 @@ class Terrain:
         scope = self.scope(sizes)
         if not scope.holds(self._case.require):
             return None
-        launches = _geometries(scope)
-        layouts = {spec.shape.text: layout_of(spec, scope) for spec in self._case.buffers.values()}
-        nbytes = sum(layout_of(spec, scope).nbytes for spec in self._case.buffers.values())
+        launches, nbytes = _geometries(scope), buffer_bytes(scope)
         return Probe(
             nbytes=nbytes,
             work=self._plan.guess_work(nbytes, sum(launch.threads for launch in launches)),
-            measures={shape.replace(",", " *"): layout.count for shape, layout in layouts.items()},
-            refused=any(any(self._limits.broken_by(each.grid, each.block, each.shared)) for each in launches),
+            measures=self._derived(*sizes) | dict(_extents(launches)),
+            refused=any(any(self._device.broken_by(each.grid, each.block, each.shared)) for each in launches),
             build=program_for(scope, [launch.kernel for launch in launches]),
         )
 
     @cached_property
     def block_extents(self) -> list[int]:
         """Those that do not depend on a size."""
-        scope = Scope(self._case, self._variant, {}, self._seed)
-        blocks = [
-            launch.block for launch in self._case.launches if set(launch.block.names) <= set(self._variant)
-        ]
-        return sorted({extent for block in blocks for extent in _flat(scope.evaluate(block)) if extent > 1})
+        return sorted({extent for block in self._blocks for extent in block if extent > 1})
 
     def strides(self) -> frozenset[int]:
-        expressions = [*self._case.let.values(), *(launch.grid for launch in self._case.launches)]
-        nodes = (node for expression in expressions for node in ast.walk(expression.tree))
-        literals = {
-            node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, int)
-        }
-        return frozenset(n for n in {*literals, *self.block_extents, *_WARP_AND_VECTORS} if n > 1)
+        found = {*_WARP_AND_VECTORS, *self.block_extents, *map(prod, self._blocks)}
+        found.update(divisor for tree in self._trees for divisor in divisors(tree))
+        # A variant is a tile or an unroll count as often as not, even where only the kernel sees it.
+        found.update(value for value in self._variant.values() if type(value) is int)
+        found.update(integer(self._formulas.of(value)) or 0 for value in self._case.defines.values())
+        return frozenset(stride for stride in found if stride > 1)
+
+    @cached_property
+    def limits(self) -> frozenset[int]:
+        device = self._device
+        found = {*_INTEGER_LIMITS, device.threads, *device.grid[1:], _SHARED_WITHOUT_OPT_IN, device.shared}
+        found.update(number for tree in self._trees for number in integers(tree))
+        return frozenset(
+            limit for limit in (*found, *self._capped_threads()) if limit > max(_WARP_AND_VECTORS)
+        )
+
+    def shared_lengths(self, shared_bytes: Iterable[int]) -> frozenset[int]:
+        """The compiler gives only an array's bytes, so take each element type that the case uses."""
+        return frozenset(
+            nbytes // width for nbytes in shared_bytes for width in self._widths if nbytes > width
+        )
+
+    def _capped_threads(self) -> Iterator[int]:
+        """Where a grid-stride loop on a fixed or capped grid takes its second turn."""
+        for launch, block in zip(self._case.launches, self._blocks, strict=True):
+            for node in ast.walk(grid := self._formulas.of(launch.grid)):
+                is_cap = isinstance(node, ast.Call) and ast.unparse(node.func) == "min"
+                caps = items(grid) if node is grid else ast.iter_child_nodes(node) if is_cap else ()
+                yield from (cap * prod(block) for cap in map(integer, caps) if cap)
+
+    @cached_property
+    def _widths(self) -> set[int]:
+        names = (spec.dtype.text for spec in self._case.buffers.values())
+        named = (DTYPES.get(str(self._variant.get(name.lstrip("$"), name))) for name in names)
+        return {_USUAL_ELEMENT_BYTES, *(np.dtype(dtype).itemsize for dtype in named if dtype)}
+
+    @cached_property
+    def _blocks(self) -> list[list[int]]:
+        blocks = (items(self._formulas.of(launch.block)) for launch in self._case.launches)
+        return [[extent for extent in map(integer, block) if extent] for block in blocks]
+
+    @cached_property
+    def _trees(self) -> list[ast.expr]:
+        """Everything that shapes a launch or a buffer."""
+        case = self._case
+        expressions = [*case.let.values(), *(spec.shape for spec in case.buffers.values())]
+        for launch in case.launches:
+            expressions += filter(None, (launch.grid, launch.block, launch.shared, launch.when))
+        return [self._formulas.of(expression) for expression in expressions]
+
+    @cached_property
+    def _derived(self) -> Callable[..., dict[str, int]]:
+        """From the sizes to each buffer's length and each arithmetic `let` and argument, by its formula."""
+        case, formula = self._case, self._formulas.of
+        trees = [_product(items(formula(spec.shape))) for spec in case.buffers.values()]
+        trees += map(formula, case.let.values())
+        trees += (argument for launch in case.launches for argument in items(formula(launch.args)))
+        compound = (tree for tree in trees if isinstance(tree, ast.BinOp))
+        texts = sorted({ast.unparse(tree) for tree in compound if self._formulas.is_polynomial(tree)})
+        entries = ", ".join(f"{text!r}: {text}" for text in texts)
+        function: Callable[..., dict[str, int]] = eval(f"lambda {', '.join(case.size_names)}: {{{entries}}}")
+        return function
+
+
+def buffer_bytes(scope: Scope) -> int:
+    return sum(layout_of(spec, scope).nbytes for spec in scope.case.buffers.values())
 
 
 def _geometries(scope: Scope) -> list[Geometry]:
     return [geometry for _, geometry in planned_launches(Data(scope, DataKind.MIXED))]
 
 
-def _flat(values: Sequence[int]) -> Sequence[int]:
-    return values[0] if isinstance(values[0], Sequence) else values
+def _extents(launches: Iterable[Geometry]) -> Iterator[tuple[str, int]]:
+    for launch in launches:
+        yield from (
+            (f"grid.{axis} of {launch.kernel}", n) for axis, n in zip("xyz", launch.grid, strict=True)
+        )
+        yield f"block of {launch.kernel}", prod(launch.block)
+        yield f"shared bytes of {launch.kernel}", launch.shared
+
+
+def _product(factors: list[ast.expr]) -> ast.expr:
+    return reduce(lambda left, right: ast.BinOp(left, ast.Mult(), right), factors or [ast.Constant(1)])

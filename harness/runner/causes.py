@@ -1,12 +1,102 @@
-"""One line of likely cause, where the evidence is plain."""
+"""One line of likely cause, where the pattern and the launch together leave little doubt."""
 
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import prod
+
+from harness.errors import CaseError
 from harness.findings import Finding, Verdict
 from harness.runner.boundaries import Terrain
 from harness.search import Sizes
 
+_OUT_OF_BOUNDS = (Verdict.OUT_OF_BOUNDS_WRITE, Verdict.OUT_OF_BOUNDS_READ)
+_WARP = 32
+_WIDEST_VECTOR = 16
+
 
 def likely_cause(finding: Finding, sizes: Sizes, pattern: str | None, terrain: Terrain) -> str | None:
-    off_a_block = any((pattern or "").endswith(f"% {extent} != 0") for extent in terrain.block_extents)
-    if off_a_block and finding.verdict in (Verdict.OUT_OF_BOUNDS_WRITE, Verdict.OUT_OF_BOUNDS_READ):
-        return "the last partial block has no guard"
+    failure = _Failure(finding.verdict, terrain.named(sizes), terrain)
+    # Only a comparison that is enough by itself can be the cause.
+    alternatives = [] if "(" in (pattern or "").replace("& (", "") else (pattern or "").split(" or ")
+    try:
+        causes = (cause for alternative in alternatives for cause in _causes(failure, alternative))
+        return next(causes, None) or _empty_input(failure)
+    except CaseError:
+        return None  # The sizes beside a failure need not make sense to the case.
+
+
+@dataclass(frozen=True)
+class _Failure:
+    verdict: Verdict
+    sizes: dict[str, int]
+    terrain: Terrain
+
+    def blocks(self, **changed: int) -> int:
+        """In all launches, with other sizes large enough not to leave a grid empty."""
+        sizes = tuple((self.sizes | changed).values())
+        return sum(prod(max(1, extent) for extent in each.grid) for each in self.terrain.launches(sizes))
+
+    def grid_grows(self, size: str, past: int) -> bool:
+        return self.blocks(**{size: past + 1}) > self.blocks(**{size: past})
+
+    def block_threads(self) -> set[int]:
+        return {prod(each.block) for each in self.terrain.launches(tuple(self.sizes.values()))}
+
+
+def _causes(failure: _Failure, condition: str) -> Iterator[str]:
+    if not condition or not eval(condition, dict(failure.sizes)):
+        return
+    if match := re.fullmatch(r"(?:\w+ > \d+ and )*(\w+) % (\d+) != 0", condition):
+        yield from _ragged(failure, match[1], int(match[2]))
+    elif match := re.fullmatch(r"(\w+) > (\d+)", condition):
+        yield from _beyond(failure, match[1], int(match[2]))
+    elif match := re.fullmatch(r"(\w+) & \(\1 - 1\) != 0", condition):
+        yield f"the kernel assumes that {match[1]} is a power of two"
+    elif re.fullmatch(r"[\w *]+ >=? 2\*\*3[12]", condition) and failure.verdict is not Verdict.INVALID_LAUNCH:
+        yield "an index overflows 32 bits"
+
+
+def _ragged(failure: _Failure, size: str, stride: int) -> Iterator[str]:
+    """It fails wherever `size` is no multiple of `stride`."""
+    verdict = failure.verdict
+    rounded_up = failure.grid_grows(size, past=2 * stride)
+    rounded_down = failure.grid_grows(size, past=2 * stride - 1)
+    if verdict is Verdict.MISALIGNED_ACCESS:
+        yield f"a wide access is aligned only where {size} is a multiple of {stride}"
+    elif rounded_down and not rounded_up and verdict in (Verdict.UNWRITTEN_OUTPUT, Verdict.INVALID_LAUNCH):
+        yield "the grid is rounded down"
+    elif verdict in _OUT_OF_BOUNDS and rounded_up and not rounded_down:
+        yield "the last partial block has no guard"
+    elif verdict in _OUT_OF_BOUNDS:
+        part = "tile" if stride > _WIDEST_VECTOR or stride in failure.terrain.block_extents else "group"
+        yield f"the last partial {part} of {stride} along {size} is accessed as if it were whole"
+    elif verdict is Verdict.UNWRITTEN_OUTPUT:
+        yield f"nothing handles the last {size} % {stride} elements"
+
+
+def _beyond(failure: _Failure, size: str, limit: int) -> Iterator[str]:
+    """It fails wherever `size` is over `limit`."""
+    verdict, threads = failure.verdict, failure.block_threads()
+    if verdict is Verdict.INVALID_LAUNCH:
+        return
+    if failure.grid_grows(size, past=limit):
+        if verdict is Verdict.RACE and failure.blocks(**{size: limit}) == failure.blocks(**{size: 1}):
+            yield f"it begins with the second block along {size}, and nothing orders one block after another"
+    elif verdict is Verdict.UNWRITTEN_OUTPUT:
+        yield f"the launch covers {size} only up to {limit}, and does not grow there"
+    elif limit == _WARP and min(threads, default=0) > _WARP and verdict is Verdict.WRONG_VALUE:
+        yield f"the result is right only while one warp covers {size}"
+    elif limit in threads and verdict is Verdict.WRONG_VALUE:
+        yield f"the result is right only while there is a thread for each of {size}"
+    elif limit in threads and verdict is Verdict.RACE:
+        yield f"it begins with the block's second turn along {size}: a barrier between turns may be missing"
+
+
+def _empty_input(failure: _Failure) -> str | None:
+    empty = [name for name, value in failure.sizes.items() if value == 0]
+    if failure.verdict is Verdict.INVALID_LAUNCH and empty:
+        launches = failure.terrain.launches(tuple(failure.sizes.values()))
+        if any(0 in each.grid for each in launches):
+            return f"the launch is not skipped when {empty[0]} is 0"
     return None

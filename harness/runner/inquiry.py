@@ -101,7 +101,8 @@ class Inquiry:
                 reply = self._replay_in_full(request.sizes, reply)
         example = self._keep(sizes, origin, reply)
         work = self._plan.work_done(reply, probe)
-        return Result(example.bug, work, example.excuse is not None, reply.verdict is Verdict.SKIPPED)
+        excused, skipped = example.excuse is not None, reply.verdict is Verdict.SKIPPED
+        return Result(example.bug, work, excused, skipped, self.terrain.shared_lengths(reply.shared_arrays))
 
     def _note_budget(self, request: Request, reply: Reply) -> None:
         left_out = not request.races and reply.checks - {Check.LAUNCH} and not reply.checks >= RACE_CHECKS
