@@ -15,3 +15,7 @@ class Unsupported(Exception):
 
 class OverBudget(Exception):
     """The example needs more work than it was allowed, so it counts as not run."""
+
+
+class WorkerSpent(Exception):
+    """A check of ours has cost the worker its GPU context. The example needs a new process."""

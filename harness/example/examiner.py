@@ -10,8 +10,8 @@ from harness.errors import OverBudget, Unsupported
 from harness.example.data import Data
 from harness.example.geometry import Geometry, planned_launches, program_for
 from harness.example.launches import NewKernel, Script
-from harness.example.passes import Announce, refusals
-from harness.example.request import DataKind, Phase, Reply, Request
+from harness.example.passes import refusals
+from harness.example.request import DataKind, Monitor, Phase, Reply, Request
 from harness.example.trial import Trial
 from harness.findings import Check, Finding, Verdict
 from harness.spec import Case, Scope
@@ -19,12 +19,12 @@ from harness.spec.case import LaunchSpec, Variant
 
 
 class Examiner:
-    def __init__(self, case: Case, variant: Variant, seed: int, backend: Backend, announce: Announce) -> None:
+    def __init__(self, case: Case, variant: Variant, seed: int, backend: Backend, monitor: Monitor) -> None:
         self._case = case
         self._variant = variant
         self._seed = seed
         self._backend = backend
-        self._announce = announce
+        self._monitor = monitor
         self._loop_kernels: list[str] = []
         buffers = case.buffers.values()
         self._kinds_differ = any(spec.seeded or (spec.fill and "rng" in spec.fill.names) for spec in buffers)
@@ -63,7 +63,7 @@ class Examiner:
                 return
 
     def _try_kind(self, scope: Scope, kind: DataKind, request: Request, reply: Reply) -> list[Finding]:
-        self._announce(Phase.HOST, 0)
+        self._monitor.announce(Phase.HOST)
         data = Data(scope, kind)
         planned = planned_launches(data)
         builds = self._build(scope, planned)
@@ -78,12 +78,12 @@ class Examiner:
         if refused and Verdict.INVALID_LAUNCH not in self._case.allow:
             return refused
         return Trial(
-            data, Script(data, planned, builds.compiled), builds, request, self._announce, reply
+            data, Script(data, planned, builds.compiled), builds, request, self._monitor, reply
         ).run()
 
     def _build(self, scope: Scope, planned: Sequence[tuple[LaunchSpec, Geometry]]) -> Builds:
         program = program_for(scope, [geometry.kernel for _, geometry in planned] + self._loop_kernels)
-        self._announce(Phase.COMPILE, 0)
+        self._monitor.announce(Phase.COMPILE)
         try:
             return self._backend.build(program)
         except UnknownName as unknown:
@@ -92,4 +92,4 @@ class Examiner:
             places += [self._case.launch_loop.place] if self._case.launch_loop else []
             raise places[0].error(unknown.problem, unknown.hint) from None
         finally:
-            self._announce(Phase.HOST, 0)
+            self._monitor.announce(Phase.HOST)

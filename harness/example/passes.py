@@ -1,6 +1,6 @@
 """One pass: an example's launches on one machine, from fresh buffers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -12,12 +12,9 @@ from harness.example.data import Data
 from harness.example.dtypes import Array
 from harness.example.geometry import Geometry
 from harness.example.launches import Call, Script
-from harness.example.request import Phase, Reply
+from harness.example.request import Monitor, Phase, Reply
 from harness.findings import Finding, Verdict
 from harness.spec.case import Role
-
-Announce = Callable[[Phase, int], None]
-"""Takes the phase and the number of the launch within its pass."""
 
 POISON = 0xFF
 """A NaN in every float format, which no arithmetic gives, and -1 in signed integers."""
@@ -61,15 +58,17 @@ class Player:
         script: Script,
         builds: Builds,
         allowance: int | None,
-        announce: Announce,
+        monitor: Monitor,
         reply: Reply,
     ) -> None:
         self._data = data
         self._case = data.scope.case
         self._script = script
         self._builds = builds
-        self._announce = announce
+        self._monitor = monitor
         self._reply = reply
+        self.output = ""
+        """What the kernels printed in the first pass. Later ones would only repeat it."""
         elements = sum(data.initial(name).size for name in self._case.buffers)
         # One block may rightly walk every buffer many times, and a loop may take a launch for each element.
         self._allowance = Allowance(allowance, per_block=2**31 + 4096 * elements)
@@ -86,6 +85,8 @@ class Player:
         finally:
             self._reply.passes += 1
             self._reply.steps += machine.steps
+        printed = self._monitor.take_output()
+        self.output = self.output or printed
         if result.finished and phase is not Phase.CHECKED_LAUNCH:
             machine.download()
         return result
@@ -110,9 +111,9 @@ class Player:
         for number, call in enumerate(calls):
             result.last_call = call
             if not (findings := self._refusals(call, number)):
-                self._announce(phase, number)
+                self._monitor.announce(phase, number)
                 findings = machine.launch(call.launch)
-                self._announce(Phase.HOST, 0)
+                self._monitor.announce(Phase.HOST)
             for finding in findings:
                 if not any(_same_site(finding, earlier) for earlier in result.findings):
                     details = {"launch": str(call)} | {

@@ -30,6 +30,17 @@ class Phase(StrEnum):
     RACE_CHECK = "running the race checker"
 
 
+class Monitor:
+    """The process around an example. This one listens to nothing."""
+
+    def announce(self, phase: Phase, launch: int = 0) -> None:
+        """`launch` counts within a pass."""
+
+    def take_output(self) -> str:
+        """What has been printed since the last call."""
+        return ""
+
+
 @dataclass(frozen=True)
 class Request:
     sizes: dict[str, int]

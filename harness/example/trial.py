@@ -9,8 +9,8 @@ from harness.errors import OverBudget, Unsupported
 from harness.example.data import Data
 from harness.example.launches import Script
 from harness.example.memory import modified_inputs, result_depends_on_poison, unwritten_outputs
-from harness.example.passes import Announce, Pass, Player, spoils_values
-from harness.example.request import Bounds, Phase, Reply, Request
+from harness.example.passes import Pass, Player, spoils_values
+from harness.example.request import Bounds, Monitor, Phase, Reply, Request
 from harness.example.values import Judge
 from harness.findings import Check, Finding, Verdict
 
@@ -22,14 +22,14 @@ class Trial:
     """Adds to `reply` the checks that ran, those that could not, and the work."""
 
     def __init__(
-        self, data: Data, script: Script, builds: Builds, request: Request, announce: Announce, reply: Reply
+        self, data: Data, script: Script, builds: Builds, request: Request, monitor: Monitor, reply: Reply
     ) -> None:
         self._data = data
         self._builds = builds
         self._request = request
-        self._announce = announce
+        self._monitor = monitor
         self._reply = reply
-        self._player = Player(data, script, builds, request.allowance, announce, reply)
+        self._player = Player(data, script, builds, request.allowance, monitor, reply)
 
     def run(self) -> list[Finding]:
         findings = self._check_bounds() if self._request.bounds is not Bounds.OFF else []
@@ -37,6 +37,8 @@ class Trial:
             findings += self._run_main()
         if self._request.races and not spoils_values(findings):
             findings += self._check_races()
+        if not self._reply.verdict.is_failure:
+            self._reply.output = self._player.output if findings else ""
         return findings
 
     def _check_bounds(self) -> list[Finding]:
@@ -50,7 +52,7 @@ class Trial:
             return []
 
     def _run_checked(self, optimized: bool) -> list[Finding]:
-        self._announce(Phase.COMPILE, 0)
+        self._monitor.announce(Phase.COMPILE)
         if (machine := self._builds.bounds_checker(optimized)) is None:
             return []
         findings = self._player.play(machine, Phase.CHECKED_LAUNCH).findings
@@ -94,7 +96,7 @@ class Trial:
 
     def _check_races(self) -> list[Finding]:
         try:
-            self._announce(Phase.COMPILE, 0)
+            self._monitor.announce(Phase.COMPILE)
             if (machine := self._builds.race_checker()) is None:
                 return []
             result = self._player.play(machine, Phase.RACE_CHECK)

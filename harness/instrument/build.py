@@ -118,7 +118,8 @@ def _checks(arch: str) -> Module:
         if (result := run_tool(toolchain().nvcc, *flags, _CHECKS)).returncode:
             raise Unsupported(f"the bounds checks do not compile: {result.stdout.strip()}")
 
-    return ptx.parse(read_ptx(cache.cached(["checks", arch, toolchain(), _CHECKS.read_bytes()], produce)))
+    folder = cache.cached(["checks", arch, toolchain(), _CHECKS.read_bytes()], produce)
+    return ptx.parse(read_ptx(folder).replace("__harness_vprintf", "vprintf"))
 
 
 def _link(module: Module, library: Module) -> None:

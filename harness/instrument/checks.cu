@@ -8,6 +8,7 @@ enum Fault : u32 { OUT_OF_BOUNDS, MISALIGNED, WILD, ASSERT, TRAP, MISALIGNED_UNT
 constexpr u32 SHARED_TAG = 255, FIRST_SHARED_RECORD = 256, LOCAL_RECORD = 512;
 constexpr u32 SHARED_SINK_BYTES = 128, GLOBAL_SINK_BYTES = 1 << 16;
 constexpr i64 NEAR_NULL = 1 << 20;
+constexpr u64 RUNAWAY = 1 << 17;
 
 struct Record {
     u64 count, rank, furthest, size;
@@ -33,7 +34,7 @@ struct State {
 extern "C" {
 __constant__ State __harness_state;
 extern __shared__ __align__(128) char __harness_shared[];
-__device__ int vprintf(const char* format, void* arguments);
+__device__ int __harness_vprintf(const char* format, void* arguments);  // Renamed in the PTX: <stdio.h> has the name.
 }
 
 namespace {
@@ -71,7 +72,9 @@ __device__ __noinline__ void record(Fault fault, u32 site, Target target, u32 wi
     Log* log = __harness_state.log;
     Record& record = log->records[site * FAULTS + fault];
     log->any = 1;
-    atomicAdd(&record.count, 1);
+    // A loop that runs off its array in search of a value may never end, now that it reads zeros.
+    const u64 threads = u64(gridDim.x) * gridDim.y * gridDim.z * blockDim.x * blockDim.y * blockDim.z;
+    if (atomicAdd(&record.count, 1) > RUNAWAY + 64 * threads) asm volatile("exit;");
 
     const bool before = target.offset < 0;
     const u64 distance = before ? -target.offset : fault == OUT_OF_BOUNDS ? target.offset + width - target.size : target.offset;
@@ -171,7 +174,7 @@ __device__ int __harness_printf(u64 tagged_format, char* arguments, u32) {
         if (kind == 's') *reinterpret_cast<char**>(arguments + at) = __harness_untag(*reinterpret_cast<u64*>(arguments + at));
         at += wide ? 8 : 4;
     }
-    return vprintf(format, arguments);
+    return __harness_vprintf(format, arguments);
 }
 
 }  // extern "C"

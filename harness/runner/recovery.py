@@ -37,11 +37,12 @@ class Resilient:
             reply = self.examine(replace(request, races=False))
             reply.dropped |= dict.fromkeys(RACE_CHECKS, f"the race checker {loss}")
             return reply
-        # The checked build is slower, so only the plain one can show that a kernel hangs.
-        if loss.phase is Phase.CHECKED_LAUNCH and loss.timed_out and not self._has_hung:
+        # Only the plain build can show that a kernel hangs or crashes: the checked one is slower and larger.
+        if loss.phase is Phase.CHECKED_LAUNCH and not (loss.timed_out and self._has_hung):
             reply = self.examine(replace(request, bounds=Bounds.OFF))
             if reply.verdict is not Verdict.TIMEOUT:
-                reply.dropped[Check.BOUNDS] = f"the bounds-checked build {loss}"
+                last_words = "" if loss.timed_out else loss.output.strip().rpartition("\n")[2]
+                reply.dropped[Check.BOUNDS] = last_words or f"the bounds-checked build {loss}"
             return reply
         return self._charge_to_the_launch(request, loss)
 

@@ -1,6 +1,5 @@
 """The worker's own side. Its standard output is the kernel's, so messages have a socket."""
 
-import ctypes
 import os
 import signal
 import sys
@@ -13,12 +12,11 @@ from typing import NoReturn
 
 from harness.backends.builds import Backend, Builds
 from harness.build import Program
-from harness.errors import CaseError, Unavailable, Unsupported
+from harness.errors import CaseError, Unavailable, Unsupported, WorkerSpent
 from harness.example.examiner import Examiner
 from harness.example.request import Reply, Request
-from harness.worker.messages import Ready, Start, Status, Test
-
-_C_LIBRARY = ctypes.CDLL(None)
+from harness.worker.messages import Ready, Start, Test
+from harness.worker.status import Status
 
 
 class RememberingBackend:
@@ -49,7 +47,7 @@ class RememberingBackend:
 
 
 def main() -> NoReturn:
-    channel, status = Connection(int(sys.argv[1])), Status(int(sys.argv[2]))
+    channel, status = Connection(int(sys.argv[1])), Status(int(sys.argv[2]), sys.stdout.fileno())
     threading.Thread(target=_die_with_the_supervisor, daemon=True).start()
     try:
         backend, ready = _open(channel.recv())
@@ -57,6 +55,8 @@ def main() -> NoReturn:
         _serve(channel, RememberingBackend(backend), status)
     except Unavailable as cause:
         channel.send(cause)
+    except WorkerSpent as cause:
+        print(cause, flush=True)
     except EOFError:
         pass
     # An orderly exit would have PyCUDA clean up a context that may be dead, and abort.
@@ -89,11 +89,9 @@ def _serve(channel: Connection, backend: RememberingBackend, status: Status) -> 
             if message.case != case:
                 backend.forget()  # Another case may come with edited files.
             case = message.case
-            examiner = Examiner(case, message.variant, message.seed, backend, status.announce)
+            examiner = Examiner(case, message.variant, message.seed, backend, status)
             continue
         answer = _answer(examiner, message)
-        sys.stdout.flush()
-        _C_LIBRARY.fflush(None)
         if backend.lost and not isinstance(answer, Reply):
             return  # The supervisor charges the exit to the example.
         channel.send(answer)
@@ -102,6 +100,8 @@ def _serve(channel: Connection, backend: RememberingBackend, status: Status) -> 
 def _answer(examiner: Examiner, request: Request) -> Reply | CaseError:
     try:
         return examiner.examine(request)
+    except WorkerSpent:
+        raise
     except (CaseError, Unavailable) as error:
         return CaseError(str(error))
     except MemoryError as error:

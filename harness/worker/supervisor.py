@@ -14,10 +14,10 @@ from select import POLLIN, poll
 
 from harness.errors import CaseError, Unavailable
 from harness.example.request import Phase, Reply, Request
-from harness.worker.messages import Ready, Start, Status, Test
+from harness.worker.messages import Ready, Start, Test
+from harness.worker.status import Status
 
 _POLL_MILLISECONDS = 50
-_OUTPUT_BYTES = 4000
 _PATIENCE = {Phase.COMPILE: 1800.0, Phase.HOST: 600.0}
 """Seconds. Other phases have no limit unless one is given: the emulation counts steps instead."""
 
@@ -86,7 +86,7 @@ class _Process:
         self._poller.register(self._channel, POLLIN)
         with theirs, tempfile.TemporaryFile() as shared:
             shared.truncate(Status.SIZE)
-            self._status = Status(shared.fileno())
+            self._status = Status(shared.fileno(), self._output.fileno())
             descriptors = (theirs.fileno(), shared.fileno())
             self._child = subprocess.Popen(
                 [*prefix, sys.executable, "-P", "-m", "harness.worker.child", *map(str, descriptors)],
@@ -120,9 +120,6 @@ class _Process:
         self._send(request)
         answer = self._receive()
         assert isinstance(answer, Reply | CaseError)
-        output = self._take_output()
-        if isinstance(answer, Reply):
-            answer.output = output
         return answer
 
     def end(self, gently: bool) -> None:
@@ -146,21 +143,16 @@ class _Process:
             if announcement != seen:
                 seen, since = announcement, time.monotonic()
             elif time.monotonic() - since > (limit := self._timeouts.get(phase, float("inf"))):
-                raise WorkerLost(f"was stopped after {limit:g} s", phase, launch, True, self._take_output())
+                raise WorkerLost(
+                    f"was stopped after {limit:g} s", phase, launch, True, self._status.take_output()
+                )
         with suppress(EOFError, ConnectionError):
             if self._channel.poll():
                 return self._channel.recv()
         code = self._child.wait()
         how = f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited with status {code}"
         _, phase, launch = self._status.read()
-        raise WorkerLost(how, phase, launch, False, self._take_output())
-
-    def _take_output(self) -> str:
-        if not (size := os.fstat(self._output.fileno()).st_size):
-            return ""
-        tail = os.pread(self._output.fileno(), _OUTPUT_BYTES, max(0, size - _OUTPUT_BYTES))
-        self._output.truncate(0)
-        return "...\n" * (size > _OUTPUT_BYTES) + tail.decode(errors="replace")
+        raise WorkerLost(how, phase, launch, False, self._status.take_output())
 
 
 def _import_path() -> str:

@@ -13,7 +13,7 @@ from harness.backends.gpu.device import Device
 from harness.backends.gpu.module import LoadedModule
 from harness.backends.protocol import Allowance, Buffer, Launch
 from harness.build import Compiled
-from harness.errors import Unsupported
+from harness.errors import Unsupported, WorkerSpent
 from harness.findings import Check, Finding, Location, Verdict
 from harness.instrument import CheckedBuild, tags
 from harness.instrument.arrays import DYNAMIC_ID
@@ -53,9 +53,10 @@ class CheckedMachine(LoadedModule):
         if self._state_address is not None:
             self.driver.memcpy_htod(self._state_address, self._state.view(np.uint8))
         if fault := self.run(launch, self._pointers, shared):
-            if fault.verdict is Verdict.INVALID_LAUNCH:
-                raise Unsupported(f"in the bounds-checked build, {fault.message}")
-            return [fault]
+            # Debug code and our checks have needs of their own, so only the plain build may accuse.
+            raise (WorkerSpent if self.device.lost else Unsupported)(
+                f"in the bounds-checked build, {fault.message}"
+            )
         self.driver.memcpy_dtoh(self._any, self._log)
         if not self._any[0]:
             return []

@@ -1,0 +1,113 @@
+"""Both back ends must name the same bad access in the same words, and clear its innocent twin."""
+
+from pathlib import Path
+
+import pytest
+
+from harness.example.request import Bounds
+from harness.findings import Check, Verdict
+from tests.lab import failures, line_of
+
+SOURCE = Path(__file__).with_name("accesses.cu")
+SPEC = """
+sizes: {{over: [0, 1]}}
+inputs:
+  x: float32[64]
+outputs:
+  z: float32[64]
+launch:
+  kernel: {kernel}
+  grid: 1
+  block: 64
+  shared: 256
+  args: x, z, over
+expect:
+  z: x
+"""
+READ, WRITE = Verdict.OUT_OF_BOUNDS_READ, Verdict.OUT_OF_BOUNDS_WRITE
+BUGS = {
+    "write_past": (WRITE, "wrote z[64], but z is float32[64] (indices 0..63)", 63),
+    "read_before": (READ, "read x[-1], but x is float32[64]", 0),
+    "read_into_neighbour": (READ, "read x[325]", 5),
+    "unused_read": (READ, "read x[64]", 63),
+    "wide_read": (READ, "at x[64]", 15),
+    "misaligned": (Verdict.MISALIGNED_ACCESS, "read 16 bytes at byte 36 of x", 2),
+    "atomic": (WRITE, "wrote z[64]", 63),
+    "shared_array": (WRITE, "wrote tile[64], but tile is 256 bytes", 63),
+    "dynamic_shared": (READ, "read room[64], but room is 256 bytes", 0),
+    "generic_pointer": (READ, "read tile[64]", 63),
+    "constant_array": (READ, "read ones[2]", 9),
+    "device_array": (WRITE, "wrote staging[64]", 63),
+    "stored_pointer": (READ, "read x[64]", 0),
+    "end_pointer": (READ, "read x[64]", 0),
+    "library_load": (READ, "read x[64]", 63),
+    "async_copy": (READ, "read x[64]", 63),
+    "fragment": (READ, "tile", None),
+    "local_array": (READ, "read", None),
+    "runaway": (READ, "read x[64]", 0),
+    "null_pointer": (Verdict.CRASH, "read through a null pointer", 0),
+    "asserts": (Verdict.DEVICE_ASSERT, "failed the assertion `I + over < 64`", 63),
+}
+INNOCENT = ["widened_load", "local_vector", "tests_alignment"]
+ONLY_IN_DEBUG_CODE = {"unused_read", "local_array"}
+
+
+def case_for(lab, kernel):
+    return lab.case(SPEC.format(kernel=kernel), SOURCE)
+
+
+@pytest.mark.parametrize("kernel", BUGS)
+def test_bad_access_is_named_and_its_twin_passes(lab, kernel):
+    verdict, words, thread = BUGS[kernel]
+    case = case_for(lab, kernel)
+    reply = lab.examine(case, {"over": 1})
+    assert reply.verdict is verdict, reply
+    finding = next(finding for finding in failures(reply) if finding.verdict is verdict)
+    assert words in finding.message
+    assert finding.locations[0].line == line_of(SOURCE, f"// {kernel}")
+    assert thread is None or finding.details["thread"] == f"block (0,0,0), thread ({thread},0,0)"
+    assert not reply.cost_a_worker
+
+    twin = lab.examine(case, {"over": 0})
+    assert twin.verdict is Verdict.PASS, twin
+    assert {Check.BOUNDS, Check.VALUES, Check.RACES} <= twin.checks
+
+
+@pytest.mark.parametrize("kernel", INNOCENT)
+def test_correct_but_suspicious_code_passes(lab, kernel):
+    reply = lab.examine(case_for(lab, kernel), {"over": 0})
+    assert reply.verdict is Verdict.PASS, reply
+
+
+def test_a_failure_carries_what_the_kernel_printed_once(lab):
+    reply = lab.examine(case_for(lab, "prints"), {"over": 1}, exhaustive=True)
+    assert (reply.verdict, reply.output) == (Verdict.WRONG_VALUE, "7 and 2.5 hi\n")
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("kernel", [name for name in BUGS if name not in ONLY_IN_DEBUG_CODE])
+def test_the_fast_build_notices_too(gpu_lab, kernel):
+    case = case_for(gpu_lab, kernel)
+    reply = gpu_lab.examine(case, {"over": 1}, bounds=Bounds.OPTIMIZED)
+    assert reply.verdict is BUGS[kernel][0], reply
+    assert failures(reply)[0].locations
+
+    twin = gpu_lab.examine(case, {"over": 0}, bounds=Bounds.OPTIMIZED)
+    assert twin.verdict is Verdict.PASS, twin
+    assert Check.BOUNDS_OPTIMIZED in twin.checks
+    assert Check.BOUNDS not in twin.checks, "the fast build raised an alarm that had to be cleared"
+
+
+@pytest.mark.gpu
+def test_an_alarm_of_the_fast_build_is_cleared_by_the_exact_one(gpu_lab):
+    reply = gpu_lab.examine(case_for(gpu_lab, "widened_load"), {"over": 0}, bounds=Bounds.OPTIMIZED)
+    assert reply.verdict is Verdict.PASS, reply
+
+
+@pytest.mark.gpu
+def test_guard_bands_catch_a_write_where_there_is_no_checked_build(gpu_lab):
+    reply = gpu_lab.examine(case_for(gpu_lab, "write_past"), {"over": 1}, bounds=Bounds.OFF)
+    assert reply.verdict is WRITE
+    assert "wrote z[64]" in reply.findings[0].message
+    assert Check.GUARD_BANDS in reply.checks
+    assert Check.BOUNDS not in reply.checks
