@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache
 
 from harness.example.request import Bounds, Reply, Request
 from harness.example.trial import RACE_CHECKS
 from harness.findings import Check, Verdict
 from harness.report.record import ExampleRecord
 from harness.runner.boundaries import Terrain
-from harness.runner.evidence import Example
+from harness.runner.evidence import NEEDED_CHECK, Example
 from harness.runner.known import entries_at
 from harness.runner.profiles import Plan
 from harness.runner.recovery import Resilient
@@ -18,6 +18,7 @@ from harness.search import Bug, Conclusion, NothingAdmissible, Origin, Problem, 
 from harness.spec import Case
 
 _OVER_BUDGET = "too much work for the CPU checker in this profile"
+_INCONCLUSIVE = "this test's failure shows only on the CPU checker, and they are too much work for it"
 _REPLAY_ALLOWANCE = 10**11
 
 
@@ -39,10 +40,11 @@ class Inquiry:
         self.examples: dict[Sizes, Example] = {}
         self.would_pass: set[tuple[str, str]] | None = None
         """The lazy outputs that every example so far would have accepted."""
+        self._needs_checker = False
         self._plan = plan
         self._worker = worker
         self._progress = progress
-        self._probe = lru_cache(maxsize=4096)(terrain.probe)
+        self._probe = cache(terrain.probe)
 
     def explore(self, settings: Settings, first: Iterable[Mapping[str, int]]) -> Conclusion:
         terrain, names = self.terrain, self.case.size_names
@@ -58,11 +60,7 @@ class Inquiry:
             raise self.case.require.place.error(
                 "no sizes were found that meet this condition", hint
             ) from None
-        for bug in conclusion.bugs:
-            if not bug.excused:
-                example = self.examples[bug.smallest]
-                self._keep(bug.smallest, example.origin, self._replay_in_full(example.sizes, example.reply))
-        return conclusion
+        return replace(conclusion, bugs=self._confirmed(conclusion.bugs))
 
     def run_at(self, chosen: Mapping[str, int]) -> Conclusion:
         names = self.case.size_names
@@ -82,11 +80,22 @@ class Inquiry:
         bugs = [Bug(example.bug, example.excuse is not None, sizes, sizes, None)] if example.bug else []
         return Conclusion(bugs, None, {})
 
+    def _confirmed(self, bugs: Iterable[Bug]) -> list[Bug]:
+        """With every check, a wrong value at a large size may prove to be the race seen at a small one."""
+        distinct: dict[object, Bug] = {}
+        for bug in bugs:
+            example = self.examples[bug.smallest]
+            if not bug.excused:
+                reply = self._replay_in_full(example.sizes, example.reply)
+                example = self._keep(bug.smallest, example.origin, reply)
+            distinct.setdefault(example.bug, bug)
+        return list(distinct.values())
+
     def _run(self, sizes: Sizes, origin: Origin, thorough: bool) -> Result:
         probe = self._probe(sizes)
         assert probe is not None
         request = self._plan.request(self.terrain.named(sizes), probe, thorough)
-        reply = self._worker.examine(replace(request, audit=self.would_pass != set()))
+        reply = self._worker.examine(request if self.would_pass == set() else replace(request, audit=True))
         self._note_budget(request, reply)
         if reply.skipped and not reply.over_budget and not reply.findings and not self.examples:
             raise CannotRun(reply.skipped)
@@ -99,10 +108,25 @@ class Inquiry:
             listed = {verdict for entry in entries for verdict in entry.verdicts}
             if reply.verdict not in listed and any(verdict.rank < reply.verdict.rank for verdict in listed):
                 reply = self._replay_in_full(request.sizes, reply)
+        skipped, inconclusive = reply.verdict is Verdict.SKIPPED, self._note_inconclusive(reply)
         example = self._keep(sizes, origin, reply)
-        work = self._plan.work_done(reply, probe)
-        excused, skipped = example.excuse is not None, reply.verdict is Verdict.SKIPPED
-        return Result(example.bug, work, excused, skipped, self.terrain.shared_lengths(reply.shared_arrays))
+        return Result(
+            bug=example.bug,
+            work=self._plan.work_done(reply, probe),
+            excused=example.excuse is not None,
+            skipped=skipped,
+            inconclusive=inconclusive,
+            capped_work=self._plan.checker_work(reply, probe),
+            strides=self.terrain.shared_lengths(reply.shared_arrays),
+        )
+
+    def _note_inconclusive(self, reply: Reply) -> bool:
+        """Once a kernel is known to race, it is no pass that its values came out right on the hardware."""
+        verdict = reply.verdict
+        self._needs_checker |= NEEDED_CHECK.get(verdict) in RACE_CHECKS
+        if inconclusive := self._needs_checker and verdict is Verdict.PASS and reply.over_budget:
+            reply.skipped = _INCONCLUSIVE
+        return inconclusive
 
     def _note_budget(self, request: Request, reply: Reply) -> None:
         left_out = not request.races and reply.checks - {Check.LAUNCH} and not reply.checks >= RACE_CHECKS

@@ -6,48 +6,82 @@ from harness.example.request import Bounds, DataKind, Reply, Request
 from harness.findings import Verdict
 from harness.runner.environment import Environment
 from harness.runner.settings import Settings
-from harness.search import Budget, Probe
+from harness.search import STEPS_PER_SECOND, Budget, Probe
 
-_STEPS_PER_PASS = 150_000
-_STEPS_PER_BYTE = 3
-_STEPS_PER_EMULATED_THREAD = 100
 _MISHAP = 10**15
 """The work of a hang or a crash: more than any example may take."""
 _EXACT_BOUNDS_BYTES = 256 << 20
 _NIGHTLY_SECONDS = 60.0
+_INSTRUCTIONS_PER_STEP = 2
+_ENOUGH_TO_SEE_A_HANG = 2**33
+"""Instructions. With fewer, an endless loop would look like a size that is too large."""
+_ALL_KINDS = tuple(DataKind)
+
+
+@dataclass(frozen=True)
+class Prices:
+    """In steps. Emulated instructions come on top."""
+
+    example: int
+    one_pass: int
+    byte_in_a_pass: float
+    thread: int
+    """A guess, until the kernel has run."""
+    usual_passes: int
+
+
+_ON_CPU = Prices(example=150_000, one_pass=300_000, byte_in_a_pass=3, thread=30, usual_passes=1)
+_ON_GPU = Prices(example=100_000, one_pass=150_000, byte_in_a_pass=1.5, thread=1, usual_passes=2)
 
 
 @dataclass(frozen=True)
 class Plan:
-    on_gpu: bool
+    prices: Prices
     budget: Budget
     emulation: int
-    """Steps of emulation for one pass."""
+    """Instructions that one pass may emulate."""
 
     def guess_work(self, nbytes: int, threads: int) -> int:
-        per_thread = 1 if self.on_gpu else _STEPS_PER_EMULATED_THREAD
-        return 2 * _STEPS_PER_PASS + _STEPS_PER_BYTE * nbytes + per_thread * threads
+        return self._host_work(nbytes, self.prices.usual_passes) + self.prices.thread * threads
 
     def work_done(self, reply: Reply, probe: Probe) -> int:
         if reply.verdict is Verdict.TIMEOUT or reply.cost_a_worker:
             return _MISHAP
-        return reply.steps + reply.passes * (_STEPS_PER_PASS + _STEPS_PER_BYTE * probe.nbytes)
+        return self._host_work(probe.nbytes, reply.passes) + reply.steps // _INSTRUCTIONS_PER_STEP
+
+    def checker_work(self, reply: Reply, probe: Probe) -> int:
+        """What the CPU checker added to a run on a GPU."""
+        if self.prices is not _ON_GPU or not reply.steps:
+            return 0
+        its_passes = reply.passes // (self.prices.usual_passes + 1)
+        host_work = self._host_work(probe.nbytes, its_passes) - self.prices.example
+        return host_work + reply.steps // _INSTRUCTIONS_PER_STEP
 
     def request(self, sizes: dict[str, int], probe: Probe, thorough: bool) -> Request:
         return Request(
             sizes,
-            kinds=tuple(DataKind) if thorough else (DataKind.MIXED,),
+            kinds=_ALL_KINDS if thorough else _ALL_KINDS[:1],
             bounds=Bounds.EXACT if probe.nbytes <= _EXACT_BOUNDS_BYTES else Bounds.OPTIMIZED,
             races=probe.work <= self.emulation,
             allowance=self.emulation,
         )
 
+    def _host_work(self, nbytes: int, passes: int) -> int:
+        prices = self.prices
+        return prices.example + passes * (prices.one_pass + int(prices.byte_in_a_pass * nbytes))
+
 
 def plan_for(settings: Settings, environment: Environment) -> Plan:
     on_gpu, memory = environment.backend == "gpu", environment.memory
     if settings.profile == "quick":
-        budget = Budget(work=2 * 10**9, example_work=10**8, memory=memory, builds=8, draws=50)
-        return Plan(on_gpu, budget, emulation=10**7 if on_gpu else 4 * budget.example_work)
-    seconds = settings.time_budget or _NIGHTLY_SECONDS
-    budget = Budget(work=10**13, example_work=10**11, memory=memory, builds=64, draws=500, seconds=seconds)
-    return Plan(on_gpu, budget, emulation=10**8 if on_gpu else budget.example_work)
+        work, example_work = (8 * 10**8, 3 * 10**8) if on_gpu else (15 * 10**8, 6 * 10**8)
+        budget = Budget(work, example_work, memory, builds=8, draws=40 if settings.sweep else 300)
+        checker = 10**7
+    else:
+        seconds = settings.time_budget or _NIGHTLY_SECONDS
+        work = int(seconds * STEPS_PER_SECOND / 2)
+        budget = Budget(work, work, memory, builds=32, draws=500, seconds=seconds, dense=8200, mixtures=2000)
+        checker = 10**8
+    if on_gpu:
+        return Plan(_ON_GPU, budget, emulation=checker)
+    return Plan(_ON_CPU, budget, emulation=max(_ENOUGH_TO_SEE_A_HANG, 8 * budget.example_work))

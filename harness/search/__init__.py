@@ -1,11 +1,12 @@
 """Chooses the sizes to run, minimises the failures, and says where they lie. It knows no CUDA."""
 
-from harness.search.budget import THOROUGH, Budget
+from harness.search.budget import STEPS_PER_SECOND, THOROUGH, Budget
 from harness.search.problem import Bug, Conclusion, Dimension, Origin, Probe, Problem, Result, Sizes
 from harness.search.space import NothingAdmissible
 from harness.search.stages import search
 
 __all__ = [
+    "STEPS_PER_SECOND",
     "THOROUGH",
     "Budget",
     "Bug",

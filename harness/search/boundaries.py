@@ -44,11 +44,11 @@ def consecutive(space: Space, count: int) -> Iterator[Sizes]:
     if prod(len(axis.values) for axis in space.axes) <= count:
         yield from filter(space.probe, product(*(axis.values for axis in space.axes)))
         return
-    lines = (_consecutive_along(space, axis, count) for axis in range(len(space.axes)))
+    lines = (consecutive_along(space, axis, count) for axis in range(len(space.axes)))
     yield from filter(None, chain.from_iterable(zip_longest(*lines)))
 
 
-def _consecutive_along(space: Space, axis: int, count: int) -> Iterator[Sizes | None]:
+def consecutive_along(space: Space, axis: int, count: int) -> Iterator[Sizes | None]:
     company, start = _few(space), space.axes[axis].index(space.anchor[axis])
     for value in space.axes[axis].values[start : start + count]:
         yield space.settle(replaced(company, axis, value), axis)

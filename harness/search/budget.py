@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 THOROUGH = 4
 """What a thorough run costs, in light ones."""
+STEPS_PER_SECOND = 10**9
+"""Roughly. Only a search with a deadline relies on it, so as not to start what it cannot finish."""
 
 
 @dataclass(frozen=True)
 class Budget:
     work: int
-    """Steps for exploring. Shrinking and testing the pattern may each take half as much again."""
+    """Steps for exploring. The tops of the ranges, small ranges and failures have purses of their own."""
     example_work: int
     """Steps for one light run."""
     memory: int
@@ -46,21 +48,39 @@ class Purse:
             deadline -= (1 - fraction) * max(0, deadline - time.monotonic())
         return Purse(self.work * fraction, self.mishaps, self.builds, deadline, parent=self)
 
+    def beside(self, work: float) -> "Purse":
+        """Further work, by the same deadline."""
+        return Purse(work, self.mishaps, self.builds, self.deadline)
+
     def spend(self, work: int, *, mishap: bool) -> None:
         self.work -= work
         self.mishaps -= mishap
         if self.parent:
             self.parent.spend(work, mishap=mishap)
 
-    @property
-    def lacks(self) -> str | None:
-        """The budget that has run out, if one has."""
-        if self.deadline is not None and time.monotonic() >= self.deadline:
+    def lacks(self, work: float = 1) -> str | None:
+        """The budget that has not this much left, if there is one."""
+        if self.deadline is not None and time.monotonic() + work / STEPS_PER_SECOND >= self.deadline:
             return "time"
-        return "work" if self.work <= 0 or self.mishaps <= 0 else None
+        return "work" if self.work < work or self.mishaps <= 0 else None
 
 
-def purse_for(budget: Budget, *, work: float, seconds: float, mishaps: int, builds: int = 1) -> Purse:
-    """A purse that holds the given multiple of each part of the budget."""
-    deadline = None if budget.seconds is None else time.monotonic() + seconds * budget.seconds
-    return Purse(work * budget.work, mishaps * budget.mishaps, builds * budget.builds, deadline)
+@dataclass(frozen=True)
+class Purses:
+    exploring: Purse
+    shrinking: Purse
+    pattern: Purse
+
+    @classmethod
+    def of(cls, budget: Budget) -> "Purses":
+        """Only a failing test pays for the last two. Time that one stage leaves goes to the next."""
+
+        def after(share: float) -> float | None:
+            return None if budget.seconds is None else time.monotonic() + share * budget.seconds
+
+        dear_failure = max(2 * budget.work, 8 * budget.example_work)
+        return cls(
+            exploring=Purse(budget.work, 2 * budget.mishaps, budget.builds, after(0.7)),
+            shrinking=Purse(dear_failure, 5 * budget.mishaps, 2 * budget.builds, after(0.9)),
+            pattern=Purse(dear_failure, budget.mishaps, 4 * budget.builds, after(1)),
+        )

@@ -16,6 +16,7 @@ from harness.search.space import replaced
 from harness.search.trials import Symptom, Trials, symptom_of
 
 _SHRINK_CALLS = 60
+_BASE = 64
 
 
 class _Stop(BaseException):
@@ -29,7 +30,7 @@ def draw(trials: Trials, purse: Purse, rng: Random) -> None:
     """Spend the budget's draws, starting over after each new bug."""
     strategy = st.tuples(*map(_values, trials.space.axes))
     left = trials.budget.draws if trials.space.axes else 0
-    while left > 0 and not purse.lacks:
+    while left > 0 and not trials.is_spent(purse):
         hunt = _Hunt(trials, purse, left)
         if error := _find(strategy, hunt, left, rng):
             raise error
@@ -43,13 +44,21 @@ def _values(axis: Axis) -> st.SearchStrategy[int]:
 
     def near_multiples(stride: int) -> st.SearchStrategy[int]:
         first, last = axis.low // stride, axis.high // stride
-        blocks = st.integers(first, min(last, first + 8)) | st.integers(first, last)
-        rest = st.sampled_from([0, 1, -1]) | st.integers(0, stride - 1) | st.sampled_from(range(stride))
-        return st.builds(lambda k, r: axis.snap(k * stride + r), blocks, rest)
+        blocks = _below(min(last - first + 1, 9)) | _below(last - first + 1)
+        rest = _below(stride) | st.sampled_from([0, 1, -1])
+        return st.builds(lambda k, r: axis.snap((first + k) * stride + r), blocks, rest)
 
     if not isinstance(axis.values, range) or not axis.strides:
-        return st.integers(0, len(axis.values) - 1).map(axis.at)
+        return _below(len(axis.values)).map(axis.at)
     return st.one_of([near_multiples(stride) for stride in reversed(axis.strides)])
+
+
+def _below(count: int) -> st.SearchStrategy[int]:
+    """Digit by digit. Into a range past 100 Hypothesis mixes constants from whichever modules are loaded."""
+    if count <= _BASE:
+        return st.integers(0, count - 1)
+    leading, last = _below(-(-count // _BASE)), _below(_BASE)
+    return st.builds(lambda high, low: (high * _BASE + low) % count, leading, last)
 
 
 class _Hunt:
@@ -60,10 +69,10 @@ class _Hunt:
         self.known = set(trials.failures)
         self.quarry: Symptom | None = None
         self.drawn = self.shrunk = 0
-        self.ceiling = 4 * purse.work / (THOROUGH * draws)
+        self.ceiling = max(2 * purse.work / (THOROUGH * draws), 2 * trials.costs.cheapest)
 
     def __call__(self, drawn: Sizes) -> bool:
-        if self.purse.lacks or self.shrunk >= _SHRINK_CALLS:
+        if self.trials.is_spent(self.purse) or self.shrunk >= _SHRINK_CALLS:
             raise _Stop
         try:
             return self._shows_quarry(drawn)
@@ -89,7 +98,7 @@ class _Hunt:
         while True:
             largest = max(range(len(sizes)), key=lambda i: space.axes[i].index(sizes[i]))
             settled = space.settle(sizes, largest)
-            if settled and self.trials.space[settled].work <= self.ceiling:
+            if settled and self.trials.costs_at_most(settled, self.ceiling):
                 return settled
             smaller = replaced(sizes, largest, space.axes[largest].snap(_without_top_bit(sizes[largest])))
             if smaller == sizes:

@@ -50,6 +50,11 @@ class Result:
     work: int
     excused: bool = False
     skipped: bool = False
+    """It was too large to run, and so is whatever is larger."""
+    inconclusive: bool = False
+    """It did not fail, but lacked the check that this test's failure needs."""
+    capped_work: int = 0
+    """The part of `work` that has a low ceiling, and so says nothing of what larger sizes take."""
     strides: frozenset[int] = frozenset()
     """Those that are known only once something has run, such as the lengths of shared arrays."""
 

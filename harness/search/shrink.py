@@ -28,7 +28,7 @@ class Shrinker:
     def shrink(self) -> None:
         for moves in ([self._lower], [self._lower, self._trade, self._try_the_very_smallest]):
             before = None
-            while self.best != before and not self.purse.lacks:
+            while self.best != before and not self.trials.is_spent(self.purse):
                 before = self.best
                 for move in moves:
                     move()

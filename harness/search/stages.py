@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from random import Random
 
-from harness.search.budget import Budget, Purse, purse_for
+from harness.search.budget import Budget, Purse, Purses
 from harness.search.draws import draw
 from harness.search.pattern import find_pattern
 from harness.search.problem import Bug, Conclusion, Origin, Problem, Sizes
@@ -17,19 +17,19 @@ def search(
 ) -> Conclusion:
     """`first` are sizes that failed before. Without `sweep`, only Hypothesis chooses new sizes."""
     trials, rng = Trials(problem, budget), Random(seed)
-    exploring = purse_for(budget, work=1, seconds=0.7, mishaps=2)
+    purses = Purses.of(budget)
+    exploring, shrinking = purses.exploring, purses.shrinking
     _replay(trials, first, exploring)
     if sweep:
         _break_ground(trials, exploring)
-    left_out = sweep_boundaries(trials, exploring.share(0.5)) if sweep else {}
-    draw(trials, exploring.share(0.2 if sweep else 1), rng)
+    left_out = sweep_boundaries(trials, exploring) if sweep else {}
+    draw(trials, exploring.share(0.4 if sweep else 1), rng)
     if sweep:
         sweep_between(trials, exploring, rng)
 
-    shrinking = purse_for(budget, work=0.5, seconds=0.2, mishaps=5, builds=2)
     shrunk: dict[Symptom, Sizes] = {}
     _shrink_all(trials, shrunk, shrinking.share(0.8))
-    pattern = find_pattern(trials, purse_for(budget, work=0.5, seconds=0.1, mishaps=1, builds=2), rng)
+    pattern = find_pattern(trials, purses.pattern, rng)
     # Testing the pattern may turn up another bug, or a smaller example of a known one.
     examples = len(trials.results)
     _shrink_all(trials, shrunk, shrinking)
@@ -39,13 +39,13 @@ def search(
     return Conclusion(
         bugs=_bugs(trials),
         pattern=str(pattern) if pattern else None,
-        left_out={sizes: reason for sizes, reason in left_out.items() if sizes not in trials.results},
+        left_out={sizes: reason for sizes, reason in left_out.items() if not trials.has_run(sizes)},
     )
 
 
 def _replay(trials: Trials, regressions: Iterable[Sizes], purse: Purse) -> None:
     """A size that failed once is worth any work, and is not charged to the search for new ones."""
-    own = Purse(purse.work, purse.mishaps, purse.builds)
+    own = purse.beside(0)
     for sizes in dict.fromkeys(regressions):
         if sizes in trials.space and trials.fits_memory(sizes):
             trials.run_regardless(sizes, Origin.REGRESSION, own, thorough=True)
@@ -55,7 +55,7 @@ def _break_ground(trials: Trials, purse: Purse) -> None:
     """Run the smallest sizes, however dear a rough guess makes them look, and learn the kernel's strides."""
     anchor = trials.space.anchor
     if anchor not in trials.results and trials.fits_memory(anchor):
-        trials.run_regardless(anchor, Origin.SWEEP, purse, thorough=True)
+        trials.run_regardless(anchor, Origin.SWEEP, purse.beside(0), thorough=True)
     for result in trials.results.values():
         trials.space.add_strides(result.strides)
 

@@ -1,41 +1,60 @@
-"""The planned part of exploring: boundaries, their combinations, then every small size."""
+"""The planned part of exploring: boundaries, the top of each range, combinations, then every small size."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import islice
+from operator import itemgetter
 from random import Random
 
 from harness.search import boundaries
 from harness.search.budget import THOROUGH, Purse
 from harness.search.problem import Origin, Sizes
-from harness.search.trials import Trials
+from harness.search.trials import Trials, symptom_of
+
+_REPEATS = 300
+"""Failures after which a walk along a long range has nothing more to teach."""
 
 
 def sweep_boundaries(trials: Trials, purse: Purse) -> dict[Sizes, str]:
-    """Run the essential sizes, cheapest first. Returns those left out, each with the budget to blame."""
+    """Run the essential sizes. Returns those left out, each with the budget to blame."""
     essential = _cheapest_first(trials, boundaries.essential(trials.space))
     _reserve_builds(trials, essential, purse)
-    fair_share = purse.work / (2 * len(essential))
+    within = purse.share(0.7)
+    fair_share = within.work / len(essential)
+    cheap = within.share(0.5)
     for sizes in essential:
         if trials.costs_at_most(sizes, fair_share):
-            trials.run(
-                sizes, Origin.SWEEP, purse, thorough=trials.costs_at_most(sizes, fair_share / THOROUGH)
-            )
+            thorough = trials.costs_at_most(sizes, fair_share / THOROUGH)
+            trials.run(sizes, Origin.SWEEP, cheap, thorough=thorough)
     # Most faults that begin at a large size stay from there on, so reach comes before detail.
-    _run_all(trials, _milestones(trials, essential), purse)
-    _run_all(trials, essential, purse)
-    left_out = {s: trials.obstacle(s, purse) or "work" for s in essential if s not in trials.results}
-    _run_all(trials, essential, purse.share(0.7), thorough=True)
+    milestones = _milestones(trials, essential)
+    _run_all(trials, milestones, within.share(0.25))
+    _run_all(trials, _summits(trials, essential), purse.beside(2 * trials.budget.example_work))
+    _run_all(trials, milestones, within.share(0.4), thorough=True)
+    _run_all(trials, essential, within)
+    left_out = {s: trials.obstacle(s, within) or "work" for s in essential if not trials.has_run(s)}
+    _run_all(trials, essential, within.share(0.5), thorough=True)
     return left_out
 
 
 def sweep_between(trials: Trials, purse: Purse, rng: Random) -> None:
     space, budget = trials.space, trials.budget
-    _run_all(trials, _cheapest_first(trials, boundaries.interactions(space)), purse.share(0.25))
     if len(space.axes) > 1:
-        _run_mixtures(trials, purse.share(0.2), rng)
-    _run_all(trials, boundaries.consecutive(space, budget.dense), purse)
+        _run_all(trials, _cheapest_first(trials, boundaries.interactions(space)), purse.share(0.5))
+        _run_mixtures(trials, purse.share(0.5), rng)
+    short = [i for i, axis in enumerate(space.axes) if len(axis.values) <= 2 * budget.dense]
+    _sweep_short_ranges(trials, short, purse.beside(1.5 * budget.work))
+    _run_until_repetitive(trials, boundaries.consecutive(space, budget.dense), purse)
     if len(space.axes) == 1:
         _run_mixtures(trials, purse, rng)
+
+
+def _sweep_short_ranges(trials: Trials, axes: list[int], purse: Purse) -> None:
+    """Shortest first, since a range is worth most when it is complete."""
+    space, count = trials.space, trials.budget.dense
+    ceiling = 8 * purse.work / count
+    for axis in sorted(axes, key=lambda i: len(space.axes[i].values)):
+        line = filter(None, boundaries.consecutive_along(space, axis, count))
+        _run_until_repetitive(trials, (s for s in line if trials.costs_at_most(s, ceiling)), purse)
 
 
 def _run_mixtures(trials: Trials, purse: Purse, rng: Random) -> None:
@@ -47,9 +66,17 @@ def _run_mixtures(trials: Trials, purse: Purse, rng: Random) -> None:
 
 def _run_all(trials: Trials, candidates: Iterable[Sizes], purse: Purse, *, thorough: bool = False) -> None:
     for sizes in candidates:
-        if purse.lacks:
+        if trials.is_spent(purse):
             return
         trials.run(sizes, Origin.SWEEP, purse, thorough=thorough)
+
+
+def _run_until_repetitive(trials: Trials, candidates: Iterable[Sizes], purse: Purse) -> None:
+    failures = 0
+    for sizes in candidates:
+        if trials.is_spent(purse) or failures >= _REPEATS:
+            return
+        failures += symptom_of(trials.run(sizes, Origin.SWEEP, purse, thorough=False)) is not None
 
 
 def _milestones(trials: Trials, candidates: list[Sizes]) -> list[Sizes]:
@@ -57,6 +84,22 @@ def _milestones(trials: Trials, candidates: list[Sizes]) -> list[Sizes]:
     runnable = (sizes for sizes in candidates if trials.costs_at_most(sizes, trials.budget.example_work))
     dearest = {tuple((size - 2).bit_length() // 2 for size in sizes): sizes for sizes in runnable}
     return _cheapest_first(trials, dearest.values())
+
+
+def _summits(trials: Trials, candidates: list[Sizes]) -> Iterator[Sizes]:
+    """The largest that can run: in each size, then in bytes. Each is chosen once those before it have run."""
+
+    def runnable() -> list[Sizes]:
+        affordable = (s for s in candidates if trials.costs_at_most(s, trials.budget.example_work))
+        return [sizes for sizes in affordable if not trials.space[sizes].refused]
+
+    axes = range(len(trials.space.axes))
+    for axis in axes:
+        yield from sorted(runnable(), key=itemgetter(axis), reverse=True)[:1]
+    yield from sorted(runnable(), key=trials.space.order)[-1:]
+    # A range often ends on a round number, where the last block is whole.
+    for axis in axes:
+        yield from sorted((s for s in runnable() if s[axis] % 32), key=itemgetter(axis), reverse=True)[:1]
 
 
 def _cheapest_first(trials: Trials, candidates: Iterable[Sizes]) -> list[Sizes]:

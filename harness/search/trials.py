@@ -34,6 +34,7 @@ class Trials:
         self.builds: set[Hashable] = set()
         self.mishaps: list[Sizes] = []
         """Failures that took far more than an example may: hangs and crashes."""
+        self._inconclusive: set[Sizes] = set()
         self._run = problem.run
 
     def run(self, sizes: Sizes, origin: Origin, purse: Purse, *, thorough: bool = True) -> Result | None:
@@ -41,7 +42,9 @@ class Trials:
         if sizes in self.results and not (thorough and sizes in self.provisional):
             return self.results[sizes]
         exploring = origin in (Origin.SWEEP, Origin.HYPOTHESIS)
-        if self.obstacle(sizes, purse) or (exploring and self._invites_mishap(sizes)):
+        if sizes in self._inconclusive or (exploring and self._invites_mishap(sizes)):
+            return None
+        if self.obstacle(sizes, purse, THOROUGH if thorough else 1):
             return None
         return self.run_regardless(sizes, origin, purse, thorough=thorough)
 
@@ -49,41 +52,50 @@ class Trials:
         result = self._run(sizes, origin, thorough)
         probe, runs = self.space[sizes], THOROUGH if thorough else 1
         self.builds.add(probe.build)
-        self._charge(sizes, result, purse, runs)
+        self._charge(sizes, result, purse)
         if result.skipped:
             self.costs.note_too_large(sizes)
+            return None
+        if sizes not in self.mishaps and not probe.refused:
+            # A failure ends a thorough run early, most often after its first kind of data.
+            self.costs.note(sizes, result, runs if result.bug is None else 1)
+        if result.inconclusive:
+            self._inconclusive.add(sizes)
             return None
         self.results[sizes] = result
         self.provisional.discard(sizes)
         if symptom := symptom_of(result):
             self.failures.setdefault(symptom, []).append(sizes)
-        else:
-            self.costs.note(sizes, result.work // runs)
-            if not thorough:
-                self.provisional.add(sizes)
+        elif not thorough:
+            self.provisional.add(sizes)
         return result
 
-    def _charge(self, sizes: Sizes, result: Result, purse: Purse, runs: int) -> None:
+    def has_run(self, sizes: Sizes) -> bool:
+        return sizes in self.results or sizes in self._inconclusive
+
+    def _charge(self, sizes: Sizes, result: Result, purse: Purse) -> None:
         """A hang or a crash is counted apart: charged as work, the first would end the search."""
-        most = 2 * runs * self.budget.example_work
-        if result.bug is not None and result.work > most:
+        if result.bug is not None and result.work > 2 * THOROUGH * self.budget.example_work:
             self.mishaps.append(sizes)
-            purse.spend(runs * min(self.space[sizes].work, self.budget.example_work), mishap=True)
+            purse.spend(min(self.space[sizes].work, self.budget.example_work), mishap=True)
         else:
-            purse.spend(min(result.work, most), mishap=False)
+            purse.spend(result.work, mishap=False)
 
     def _invites_mishap(self, sizes: Sizes) -> bool:
         return len(self.mishaps) >= self.budget.mishaps and any(within(m, sizes) for m in self.mishaps)
 
-    def obstacle(self, sizes: Sizes, purse: Purse) -> str | None:
+    def obstacle(self, sizes: Sizes, purse: Purse, runs: int = 1) -> str | None:
         """The budget that keeps these sizes from running, if one does."""
         if not self.fits_memory(sizes):
             return "memory"
         if self.space[sizes].build not in self.builds and len(self.builds) >= purse.builds:
             return "builds"
-        if self.costs.estimate(sizes) > self.budget.example_work:
-            return "work"
-        return purse.lacks
+        work = self.costs.estimate(sizes)
+        return "work" if work > self.budget.example_work else purse.lacks(runs * work)
+
+    def is_spent(self, purse: Purse) -> bool:
+        """Whether it has too little left for even the cheapest example."""
+        return purse.lacks(max(1, self.costs.cheapest)) is not None
 
     def fits_memory(self, sizes: Sizes) -> bool:
         probe = self.space[sizes]

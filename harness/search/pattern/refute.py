@@ -12,7 +12,7 @@ from harness.search.boundaries import mixtures
 from harness.search.budget import THOROUGH, Purse
 from harness.search.pattern.fit import fit
 from harness.search.pattern.formula import Formula
-from harness.search.problem import Origin, Sizes
+from harness.search.problem import Origin, Result, Sizes
 from harness.search.space import Space, replaced
 from harness.search.trials import Trials
 
@@ -60,24 +60,37 @@ def _fit_results(trials: Trials, purse: Purse) -> Formula | None:
 
 def _challenge(trials: Trials, formula: Formula, purse: Purse, rng: Random) -> int:
     """Run fresh sizes until one surprises the formula. Returns how many did not."""
+    # A failure that is dear to reach makes its neighbours dear too.
+    cheapest = min(trials.costs.estimate(trials.smallest(symptom)) for symptom in trials.failures)
+    ceiling = max(trials.budget.work / (2 * THOROUGH * _CHALLENGES), 1.5 * cheapest)
     foretold = 0
-    for sizes in islice(_challenges(trials, formula, purse, rng), _CHALLENGES):
-        if trials.mishaps and purse.mishaps <= 1 and formula.holds(sizes):
-            continue  # Failures are too dear for more. Passes can still refute it.
-        if result := trials.run(sizes, Origin.PATTERN, purse):
-            if (result.bug is not None) != formula.holds(sizes):
-                _locate_edge(trials, formula, sizes, purse)
+    # The sweep may have taken every cheap size, so the price goes up until there are enough fresh ones.
+    for price in (ceiling, 4 * ceiling, 16 * ceiling):
+        for sizes in islice(_challenges(trials, formula, price, rng), _CHALLENGES):
+            if foretold >= _FEWEST_CHALLENGES and foretold * price > trials.budget.work:
                 break
-            foretold += 1
+            if trials.mishaps and purse.mishaps <= 1 and formula.holds(sizes):
+                continue  # Failures are too dear for more. Passes can still refute it.
+            if result := _run_challenge(trials, formula, sizes, purse):
+                if (result.bug is not None) != formula.holds(sizes):
+                    _locate_edge(trials, formula, sizes, purse)
+                    return foretold
+                foretold += 1
+        if foretold >= _FEWEST_CHALLENGES:
+            break
     return foretold
 
 
-def _challenges(trials: Trials, formula: Formula, purse: Purse, rng: Random) -> Iterator[Sizes]:
+def _run_challenge(trials: Trials, formula: Formula, sizes: Sizes, purse: Purse) -> Result | None:
+    """Where a pass is foretold and dear, one kind of data has to do."""
+    cheap = trials.costs_at_most(sizes, purse.work / (THOROUGH * _CHALLENGES))
+    thorough = cheap or formula.holds(sizes) or sizes in trials.provisional
+    return trials.run(sizes, Origin.PATTERN, purse, thorough=thorough)
+
+
+def _challenges(trials: Trials, formula: Formula, ceiling: float, rng: Random) -> Iterator[Sizes]:
     """In turn: both sides of the formula's edges, and each way in which its comparisons can come out."""
     space = trials.space
-    # A failure that is dear to reach makes its neighbours dear too.
-    cheapest = min(trials.costs.estimate(trials.smallest(symptom)) for symptom in trials.failures)
-    ceiling = max(purse.work / (2 * THOROUGH * _CHALLENGES), 1.5 * cheapest)
     failures = list(chain.from_iterable(trials.failures.values()))
     scattered = list(filter(None, islice(mixtures(space, rng), 200)))
     starts = rng.choices(failures, k=60) + scattered[:60]
@@ -87,7 +100,7 @@ def _challenges(trials: Trials, formula: Formula, purse: Purse, rng: Random) -> 
         by_truths[formula.truths(sizes)].append(sizes)
 
     def fresh(candidates: Iterator[Sizes | None]) -> Iterator[Sizes]:
-        unknown = (s for s in candidates if s and (s not in trials.results or s in trials.provisional))
+        unknown = (s for s in candidates if s and (not trials.has_run(s) or s in trials.provisional))
         return (sizes for sizes in unknown if trials.costs_at_most(sizes, ceiling))
 
     turns = zip(cycle(range(len(formula.comparisons))), starts, strict=False)
