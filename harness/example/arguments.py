@@ -67,12 +67,17 @@ def side_by_side(
     given = ["the case gives"]
     for argument in arguments:
         is_buffer = isinstance(argument, BufferView) and argument.offset is not None
-        given.append(describe(argument, names) + (f" ({argument.dtype.name} buffer)" if is_buffer else ""))
+        kind = f" ({_dtype_text(argument.dtype)} buffer)" if is_buffer else ""
+        given.append(describe(argument, names) + kind)
     width = max(map(len, wanted))
     return "\n".join(
         f"  {row or '':>2}  {left:<{width}}   {right}{'   <--' if row - 1 == marked else ''}"
         for row, (left, right) in enumerate(zip_longest(wanted, given, fillvalue="(nothing)"))
     )
+
+
+def _dtype_text(dtype: DType) -> str:
+    return f"record<{dtype.itemsize} bytes>" if dtype.names else dtype.name
 
 
 def _append(data: bytearray, pointers: list[Pointer], packed: _Packed, at: int) -> None:
@@ -85,7 +90,7 @@ def _convert(argument: Any, parameter: Parameter) -> _Packed:
     if wanted.is_pointer:
         packed = _pointer(argument)
         if argument is not None and not _may_point_at(wanted, argument.dtype):
-            raise Mismatch(f"is a {argument.dtype.name} buffer, but the kernel takes {wanted}")
+            raise Mismatch(f"is a {_dtype_text(argument.dtype)} buffer, but the kernel takes {wanted}")
         return packed
     if wanted.dtype is not None and wanted.lanes == 1:
         return _Packed(_number(argument, wanted))

@@ -58,6 +58,11 @@ class Judge:
             if not any(each.outliers(self._tolerance(each)).any() for _, each in self._comparisons(got)):
                 yield self._label, description
 
+    def targets(self, selected: Array) -> Iterator[tuple[Array, Tolerance]]:
+        """For each field of what the key selects, its expected values and how far from them it may lie."""
+        if _comparable(selected, self.expected):
+            yield from ((each.expected, self._tolerance(each)) for _, each in self._comparisons(selected))
+
     @cached_property
     def expected(self) -> Array:
         entry = self._entry
