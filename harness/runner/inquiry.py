@@ -6,7 +6,7 @@ from functools import cache
 
 from harness.example.request import Bounds, Reply, Request
 from harness.example.trial import RACE_CHECKS
-from harness.findings import Check, Verdict
+from harness.findings import Check, Finding, Verdict
 from harness.report.record import ExampleRecord
 from harness.runner.boundaries import Terrain
 from harness.runner.evidence import NEEDED_CHECK, Example
@@ -90,6 +90,13 @@ class Inquiry:
                 example = self._keep(bug.smallest, example.origin, reply)
             distinct.setdefault(example.bug, bug)
         return list(distinct.values())
+
+    def amend(self, sizes: Sizes, check: Check, findings: Iterable[Finding]) -> Example:
+        """With what a later check found in an example."""
+        example = self.examples[sizes]
+        reply = example.reply
+        amended = replace(reply, checks=reply.checks | {check}, findings=[*reply.findings, *findings])
+        return self._keep(sizes, example.origin, amended)
 
     def _run(self, sizes: Sizes, origin: Origin, thorough: bool) -> Result:
         probe = self._probe(sizes)

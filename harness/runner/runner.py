@@ -12,6 +12,7 @@ from harness.runner.environment import Environment, open_backend
 from harness.runner.inquiry import CannotRun, Inquiry
 from harness.runner.profiles import plan_for
 from harness.runner.recovery import Resilient
+from harness.runner.sanitizer import sanitizer_path, second_opinion
 from harness.runner.settings import Settings
 from harness.spec import Case
 from harness.spec.case import Variant
@@ -68,7 +69,10 @@ class Runner:
             self._opened[1].close()
 
     def _open(self) -> tuple[Environment, Worker]:
-        self._opened = self._opened or open_backend(self._settings)
+        if self._opened is None:
+            self._opened = open_backend(self._settings)
+            if self._settings.sanitize:
+                sanitizer_path()
         return self._opened
 
     def _inquiry(self, case: Case, variant: Variant, progress: Progress | None) -> Inquiry:
@@ -86,6 +90,9 @@ class Runner:
             conclusion = (
                 inquiry.explore(settings, first) if settings.at is None else inquiry.run_at(settings.at)
             )
+            if settings.sanitize:
+                test = Test(inquiry.case, record.variant, settings.seed)
+                conclusion = second_opinion(inquiry, conclusion, test, settings)
         except (KeyboardInterrupt, CaseError):
             record_examples(record, inquiry)
             record_failures(record, inquiry, conclusion_so_far(inquiry), settings, reproduce)

@@ -52,7 +52,7 @@ class Worker:
         if isinstance(answer, CaseError):
             raise answer
         if answer.cost_a_worker:
-            self.close()
+            self.close(gently=bool(self._prefix))
         return answer
 
     def close(self, gently: bool = False) -> None:

@@ -1,0 +1,1 @@
+"""The harness beside its peers. Run `python -m benchmarks` in the repository."""

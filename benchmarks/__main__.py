@@ -1,0 +1,42 @@
+"""Measures the harness beside its peers, and prints a Markdown table."""
+
+import argparse
+import sys
+from collections.abc import Callable, Iterator
+
+from benchmarks import emulation, kernel_time, scale, small_example, whole_runs
+from benchmarks.row import Row
+from harness.errors import Unavailable
+
+PARTS: dict[str, Callable[[], Iterator[Row]]] = {
+    "kernels": kernel_time.measure,
+    "example": small_example.measure,
+    "emulation": emulation.measure,
+    "cases": whole_runs.measure_cases,
+    "bystander": whole_runs.measure_bystander,
+    "elements": scale.measure_elements,
+    "many-cases": scale.measure_cases,
+    "many-examples": scale.measure_examples,
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    parts = parser.parse_args().only
+    print("| what | figure | target | |\n|---|---|---|---|")
+    missed = False
+    for row in (row for part in parts for row in _rows(part)):
+        print(row, flush=True)
+        missed |= row.holds is False
+    return missed
+
+
+def _rows(part: str) -> Iterator[Row]:
+    try:
+        yield from PARTS[part]()
+    except (Unavailable, ModuleNotFoundError) as cause:
+        yield Row(part, f"not run: {' '.join(str(cause).split())}")
+
+
+sys.exit(main())

@@ -1,0 +1,77 @@
+"""Kernel time of the checked builds, beside the plain build and compute-sanitizer's memcheck."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Iterator
+from statistics import geometric_mean, median
+from typing import Any
+
+from benchmarks.row import Row, at_least, at_most
+from benchmarks.workloads import LARGE, ROOT, Workload, device
+from harness.backends.gpu import GpuBackend, SanitizerBackend
+from harness.backends.gpu.module import LoadedModule
+from harness.backends.protocol import Machine
+from harness.errors import Unavailable
+from harness.runner.sanitizer import sanitizer_path
+
+
+class Stopwatch:
+    """Stands in for a kernel, and launches it in batches between CUDA events."""
+
+    def __init__(self, function: Any, batch: int) -> None:
+        self._function, self._batch = function, batch
+        self.milliseconds = 0.0
+
+    def __call__(self, *arguments: Any, **geometry: Any) -> None:
+        self.milliseconds = median(self._time_batch(arguments, geometry) for _ in range(5))
+
+    def _time_batch(self, arguments: tuple[Any, ...], geometry: dict[str, Any]) -> float:
+        start, end = device().driver.Event(), device().driver.Event()
+        self._function(*arguments, **geometry)  # Keeps the GPU busy while the batch is queued.
+        start.record()
+        for _ in range(self._batch):
+            self._function(*arguments, **geometry)
+        end.record().synchronize()
+        return float(start.time_till(end)) / self._batch
+
+
+def measure() -> Iterator[Row]:
+    backend = GpuBackend(device())
+    plain, fast = {}, {}
+    for folder, sizes in LARGE.items():
+        workload = Workload(folder, sizes, backend)
+        builds, name = workload.builds, workload.case.name
+        plain[name] = _milliseconds(workload, builds.main, batch=20)
+        fast[name] = _milliseconds(workload, builds.bounds_checker(optimized=True), batch=20)
+        exact = _milliseconds(workload, builds.bounds_checker(optimized=False), batch=1)
+        ratios = f"checked {fast[name] / plain[name]:.2f}x, checked `-G` {exact / plain[name]:.1f}x"
+        at = ", ".join(f"{size}={value}" for size, value in sizes.items())
+        yield Row(f"{name}, {at}", f"plain {plain[name]:.3f} ms, {ratios}")
+    slowdowns = [fast[name] / plain[name] for name in plain]
+    yield at_most("checked build over plain, geometric mean", geometric_mean(slowdowns), 1.5, "x")
+    yield at_most("checked build over plain, worst", max(slowdowns), 3, "x")
+    gains = {name: milliseconds / fast[name] for name, milliseconds in _under_memcheck().items()}
+    each = ", ".join(f"{name} {gain:.0f}x" for name, gain in gains.items())
+    yield at_least("memcheck over the checked build, least", min(gains.values()), 30, "x", each)
+
+
+def _milliseconds(workload: Workload, machine: Machine | None, batch: int) -> float:
+    assert isinstance(machine, LoadedModule)
+    ((kernel, function),) = machine.functions.items()
+    machine.functions[kernel] = stopwatch = Stopwatch(function, batch)
+    workload.play(machine)
+    return stopwatch.milliseconds
+
+
+def _under_memcheck() -> dict[str, float]:
+    command = [sanitizer_path(), "--target-processes", "application-only", sys.executable, "-m", __name__]
+    run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    if run.returncode or "ERROR SUMMARY: 0 errors" not in run.stdout:
+        raise Unavailable(f"compute-sanitizer failed: {run.stdout[-300:]} {run.stderr[-300:]}")
+    return dict(json.loads(next(line for line in run.stdout.splitlines() if line.startswith("{"))))
+
+
+if __name__ == "__main__":
+    workloads = (Workload(folder, sizes, SanitizerBackend(device())) for folder, sizes in LARGE.items())
+    print(json.dumps({each.case.name: _milliseconds(each, each.builds.main, batch=1) for each in workloads}))

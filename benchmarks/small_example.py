@@ -1,0 +1,80 @@
+"""One small saxpy example from end to end, beside a PyCUDA loop and Kernel Tuner."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from statistics import median
+
+import numpy as np
+
+from benchmarks.row import Row, at_least, at_most
+from benchmarks.workloads import ROOT, SAXPY, device, last_variant
+from harness.example.request import DataKind, Request
+from harness.findings import Check, Verdict
+from harness.runner import Settings
+from harness.runner.environment import open_backend
+
+_SOURCE = (ROOT / SAXPY / "saxpy.cu").read_text()
+_RANDOM = np.random.default_rng(0)
+
+
+def measure() -> Iterator[Row]:
+    ours = _harness()
+    loop = _pycuda_loop()
+    yield at_most(
+        "one small example over a PyCUDA loop", ours / loop, 2, "x", f"{ours:.3f} and {loop:.3f} ms"
+    )
+    tuner = {language: _kernel_tuner(language) for language in ("CUPY", "NVCUDA", "CUDA")}
+    best = min(tuner, key=tuner.__getitem__)
+    detail = f"{tuner[best]:.2f} ms with lang={best}"
+    yield at_least("Kernel Tuner's `run_kernel` over one small example", tuner[best] / ours, 10, "x", detail)
+
+
+def _milliseconds_each(run: Callable[[int], None], sizes: range = range(1, 1001)) -> float:
+    def batch() -> float:
+        start = time.perf_counter()
+        for n in sizes:
+            run(n)
+        return (time.perf_counter() - start) * 1000 / len(sizes)
+
+    run(1)
+    return median(batch() for _ in range(3))
+
+
+def _harness() -> float:
+    """Through the worker process: data, the checked and the plain build, the reference, the comparison."""
+    test = last_variant(SAXPY)
+    with closing(open_backend(Settings(backend="gpu"))[1]) as worker:
+
+        def run(n: int) -> None:
+            reply = worker.examine(test, Request({"n": n}, (DataKind.MIXED,), races=False))
+            assert reply.verdict is Verdict.PASS and reply.checks >= {Check.BOUNDS, Check.VALUES}
+
+        return _milliseconds_each(run)
+
+
+def _pycuda_loop() -> float:
+    driver = device().driver
+    from pycuda.compiler import SourceModule
+
+    saxpy = SourceModule(_SOURCE).get_function("saxpy")
+
+    def run(n: int) -> None:
+        x, y, z = _RANDOM.random(n, np.float32), _RANDOM.random(n, np.float32), np.empty(n, np.float32)
+        arguments = np.int32(n), np.float32(2.5), driver.In(x), driver.In(y), driver.Out(z)
+        saxpy(*arguments, block=(256, 1, 1), grid=(-(-n // 256), 1))
+        assert np.allclose(z, 2.5 * x + y)
+
+    return _milliseconds_each(run)
+
+
+def _kernel_tuner(language: str) -> float:
+    from kernel_tuner import run_kernel
+
+    def run(n: int) -> None:
+        x, y, z = _RANDOM.random(n, np.float32), _RANDOM.random(n, np.float32), np.empty(n, np.float32)
+        arguments = [np.int32(n), np.float32(2.5), x, y, z]
+        final = run_kernel("saxpy", _SOURCE, n, arguments, {"block_size_x": 256}, lang=language, quiet=True)
+        assert np.allclose(final[-1], 2.5 * x + y)
+
+    return _milliseconds_each(run, range(1, 1001, 100))

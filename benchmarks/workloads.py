@@ -1,0 +1,69 @@
+"""The kernels that are measured, and one example of each made ready to launch."""
+
+import atexit
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+
+from harness.backends.builds import Backend, Builds
+from harness.backends.gpu import Device
+from harness.backends.protocol import Machine
+from harness.example.data import Data
+from harness.example.geometry import planned_launches, program_for
+from harness.example.launches import Script
+from harness.example.passes import Player
+from harness.example.request import DataKind, Monitor, Phase, Reply
+from harness.spec import Case, Scope, load_case
+from harness.worker.messages import Test
+
+ROOT = Path(__file__).parents[1]
+SAXPY = "cases/saxpy"
+MATMUL = "benchmarks/cases/tiled_matmul"
+LARGE = {
+    SAXPY: {"n": 2**25},
+    "benchmarks/cases/stencil": {"n": 4096},
+    MATMUL: {"n": 1024},
+    "cases/shuffle_reduction": {"n": 2**25},
+    "benchmarks/cases/gather": {"n": 2**24},
+    "cases/cub_scan": {"rows": 1024, "cols": 16384},
+}
+
+
+@cache
+def device() -> Device:
+    opened = Device()
+    atexit.register(opened.context.pop)
+    return opened
+
+
+def last_variant(folder: str) -> Test:
+    case = load_case(ROOT / folder / "case.yaml")
+    return Test(case, case.variants[-1], seed=0)
+
+
+@dataclass
+class Workload:
+    folder: str
+    sizes: dict[str, int]
+    backend: Backend
+
+    @property
+    def case(self) -> Case:
+        return self._data.scope.case
+
+    @cached_property
+    def builds(self) -> Builds:
+        kernels = [geometry.kernel for _, geometry in planned_launches(self._data)]
+        return self.backend.build(program_for(self._data.scope, kernels))
+
+    def play(self, machine: Machine) -> None:
+        """One pass, which must find nothing."""
+        script = Script(self._data, planned_launches(self._data), self.builds.compiled)
+        player = Player(self._data, script, self.builds, None, Monitor(), Reply())
+        findings = player.play(machine, Phase.LAUNCH).findings
+        assert not findings, findings
+
+    @cached_property
+    def _data(self) -> Data:
+        test = last_variant(self.folder)
+        return Data(Scope(test.case, test.variant, self.sizes, test.seed), DataKind.MIXED)
