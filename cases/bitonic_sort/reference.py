@@ -9,14 +9,16 @@ def numbered(keys):
 
 def bitonic_sort(entries, n, block):
     tile = 2 * block
-    within = dict(kernel=f"steps_within_tiles<{block}>", grid=(n + tile - 1) // tile, block=block)
-    yield dict(within, args=(entries, n, 2, tile))
+
+    def launch(kernel, length, *args):
+        return {"kernel": kernel, "grid": -(-length // tile), "block": block, "args": (entries, n, *args)}
+
+    yield launch(f"steps_within_tiles<{block}>", n, 2, tile)
     run = 2 * tile
     while run < 2 * n:
-        across = dict(kernel="step_across_tiles", grid=(n + run - 1) // run * run // tile, block=block)
         distance = run // 2
         while distance >= tile:
-            yield dict(across, args=(entries, n, run, distance))
+            yield launch("step_across_tiles", n + -n % run, run, distance)
             distance //= 2
-        yield dict(within, args=(entries, n, run, run))
+        yield launch(f"steps_within_tiles<{block}>", n, run, run)
         run *= 2

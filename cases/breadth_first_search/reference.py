@@ -20,8 +20,12 @@ def sparse_graph(rng, n):
 
 
 def star_graph(n):
-    """The second frontier has n - 1 vertices, so its size crosses every block boundary."""
-    return with_degrees([n - 1] + [1] * (n - 1), np.concatenate([np.arange(1, n), np.zeros(n - 1, int)]))
+    """Spokes two edges long. Each thread of the wide frontier has a vertex that it alone reaches."""
+    spokes = n // 2
+    degrees = np.zeros(n, int)
+    degrees[0] = spokes
+    degrees[1 : n - spokes] = 1
+    return with_degrees(degrees, np.arange(1, n))
 
 
 def search(b, block):
@@ -32,7 +36,7 @@ def search(b, block):
     while size:
         b.next_size[0] = 0
         args = (b.starts, b.neighbours, b.depth, level, frontier, size, following, b.next_size)
-        yield dict(kernel="expand", grid=(size + block - 1) // block, block=block, args=args)
+        yield {"kernel": "expand", "grid": (size + block - 1) // block, "block": block, "args": args}
         size, level = int(b.next_size[0]), level + 1
         frontier, following = following, frontier
 
