@@ -17,6 +17,7 @@ class Kind(IntEnum):
     STUCK_AT_BARRIER = auto()
     STUCK_IN_WARP = auto()
     OUTSIDE_MASK = auto()
+    PARTIAL_WARP = auto()
     ENDLESS = auto()
     ASSERTION = auto()
     TRAP = auto()

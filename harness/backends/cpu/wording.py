@@ -44,6 +44,10 @@ _MESSAGES = {
         Verdict.BARRIER_DIVERGENCE,
         "has lane {lane} in a warp operation whose mask {mask:#010x} leaves it out",
     ),
+    Kind.PARTIAL_WARP: (
+        Verdict.BARRIER_DIVERGENCE,
+        "runs a matrix instruction on only the lanes {mask:#010x}",
+    ),
     Kind.ENDLESS: (Verdict.TIMEOUT, "was still looping after {step_limit:,} steps in one block"),
     Kind.ASSERTION: (Verdict.DEVICE_ASSERT, "failed the assertion `{text}`"),
     Kind.TRAP: (Verdict.CRASH, "executed a trap"),

@@ -63,4 +63,5 @@ PURE u32 bit_mask(u32 start, u32 length);
 PURE u32 extend_low_bits(u32 value, u32 length, pred is_signed);
 PURE u32 permute_bytes(u32 a, u32 b, u32 selectors);
 PURE u32 lookup_logic(u32 a, u32 b, u32 c, u32 table);
+PURE u32 differences(u32 a, u32 b, u32 bits, pred summed);
 PURE u32 dot_product(u32 a, pred a_is_signed, u32 b, pred b_is_signed, u32 terms);

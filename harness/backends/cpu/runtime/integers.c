@@ -65,6 +65,14 @@ u32 lookup_logic(u32 a, u32 b, u32 c, u32 table) {
     return result;
 }
 
+/* The absolute difference of each part of `bits` bits: in its place, or all added up. */
+u32 differences(u32 a, u32 b, u32 bits, pred summed) {
+    u32 result = 0;
+    for (u32 start = 0; start < 32; start += bits)
+        result += abs((s32)((a >> start & low_ones(bits)) - (b >> start & low_ones(bits)))) << (summed ? 0 : start);
+    return result;
+}
+
 /* Of `terms` equal parts of a with as many bytes of b. */
 u32 dot_product(u32 a, pred a_is_signed, u32 b, pred b_is_signed, u32 terms) {
     u32 sum = 0, part = 32 / terms;

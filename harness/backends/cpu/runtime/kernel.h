@@ -2,6 +2,7 @@
 #pragma once
 
 #include "arithmetic.h"
+#include "matrix.h"
 #include "ptx.h"
 
 #define DECLARE_ANY(bits) typedef u##bits __attribute__((aligned(1), may_alias)) any_u##bits;

@@ -124,8 +124,8 @@ def _comparisons(opcode: str) -> Iterator[Form]:
                 test = f"({condition}){tail}"
                 if opcode == "set":
                     yield from _set_forms(stem, sources, test)
-                elif type_.endswith("x2"):
-                    yield Form(f"{stem}.{type_}", "predx2", sources, test)
+                elif "f16" in type_:
+                    yield Form(f"{stem}.{type_}", "predx2" if "x2" in type_ else "pred", sources, test)
                 else:
                     yield Form(f"{stem}.{type_}", "pred", sources, test, f"!({condition}){tail}")
 

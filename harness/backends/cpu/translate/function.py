@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 
-from harness.backends.cpu.translate import arithmetic, calls, collectives, memory
+from harness.backends.cpu.translate import arithmetic, calls, collectives, matrix, memory
 from harness.backends.cpu.translate.facts import is_copy, results_of, sources_of
 from harness.backends.cpu.translate.forms import bits_of
 from harness.backends.cpu.translate.scope import Refusal, Scope
@@ -31,6 +31,9 @@ _TRANSLATORS: dict[str, Callable[[Scope, Instruction], str]] = {
     "activemask": collectives.active_mask,
     "cp": collectives.copy_async,
     "mbarrier": collectives.mbarrier,
+    "wmma": matrix.wmma,
+    "mma": matrix.mma,
+    "ldmatrix": matrix.load_tiles,
     "call": calls.call,
 }
 _SIMPLE = {
@@ -38,6 +41,7 @@ _SIMPLE = {
     "trap": "ptx_trap({site});",
     "brkpt": "ptx_trap({site});",
     "nanosleep.u32": "",
+    "pmevent": "",
 }
 _JUMPS = ("bra", "brx", "ret")
 

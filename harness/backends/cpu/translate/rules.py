@@ -35,6 +35,10 @@ INTEGER: Rules = {
     "mul24.hi.{s,u}32": "low24({a}, {signed}) * low24({b}, {signed}) >> 16",
     "mad24.lo.{s,u}32": "low24({a}, {signed}) * low24({b}, {signed}) + {c}",
     "mad24.hi.{s,u}32": "(low24({a}, {signed}) * low24({b}, {signed}) >> 16) + {c}",
+    "vabsdiff2.u32.u32.u32": ("differences({a}, {b}, 16, 0)", "T T T T"),
+    "vabsdiff4.u32.u32.u32": ("differences({a}, {b}, 8, 0)", "T T T T"),
+    "vabsdiff2.u32.u32.u32.add": "differences({a}, {b}, 16, 1) + {c}",
+    "vabsdiff4.u32.u32.u32.add": "differences({a}, {b}, 8, 1) + {c}",
     f"sad.{INT}": "({a} < {b} ? {b} - {a} : {a} - {b}) + {c}",
     # Dividing by zero, or the lowest number by -1, would kill the process.
     "div.u{16,32,64}": "{b} ? {a} / {b} : -1",
@@ -100,6 +104,12 @@ BITWISE: Rules = {
     "szext.wrap.{s,u}32": ("extend_low_bits({a}, {b} & 31, {signed})", "T T u32"),
     "szext.clamp.{s,u}32": ("extend_low_bits({a}, {b}, {signed})", "T T u32"),
     "prmt.b32": "permute_bytes({a}, {b}, {c})",
+    "prmt.b32.f4e": "permute_bytes({a}, {b}, 0x6543543243213210 >> 16 * ({c} & 3))",
+    "prmt.b32.b4e": "permute_bytes({a}, {b}, 0x0123701267015670 >> 16 * ({c} & 3))",
+    "prmt.b32.rc8": "permute_bytes({a}, {b}, 0x3333222211110000 >> 16 * ({c} & 3))",
+    "prmt.b32.ecl": "permute_bytes({a}, {b}, 0x3333322232113210 >> 16 * ({c} & 3))",
+    "prmt.b32.ecr": "permute_bytes({a}, {b}, 0x3210221011100000 >> 16 * ({c} & 3))",
+    "prmt.b32.rc16": "permute_bytes({a}, {b}, 0x32321010 >> 16 * ({c} & 1))",
     "selp.{{b,s,u}{16,32,64},f32,f64}": ("{c} ? {a} : {b}", "B B B pred"),
     "slct.{{b,s,u}{16,32,64},f32,f64}.s32": ("{c} >= 0 ? {a} : {b}", "B B B T"),
     "slct{,.ftz}.{{b,s,u}{16,32,64},f32,f64}.f32": ("{c} >= 0 ? {a} : {b}", "B B B T"),
@@ -164,10 +174,13 @@ APPROXIMATE: Rules = {
 }
 
 _ANY_INT = "{s,u}{8,16,32,64}"
+_CLAMP = "clamp_integer({a}, {first_bits}, {first_signed})"
 _TO_INTEGER = "to_integer({a}, {mode}, {first_bits}, {first_signed}, {bits} == 64 || {first_bits} == 64)"
 CONVERSIONS: Rules = {
     f"cvt.{_ANY_INT}.{_ANY_INT}": ("{a}", "D T"),
-    f"cvt.sat.{_ANY_INT}.{_ANY_INT}": ("clamp_integer({a}, {first_bits}, {first_signed})", "D T"),
+    "cvt.sat.{s,u}{8.{s,u}{16,32,64},16.{s,u}{32,64},32.{s,u}64}": (_CLAMP, "D T"),
+    "cvt.sat.s{8.u8,16.u16,32.u32,64.u64}": (_CLAMP, "D T"),
+    "cvt.sat.u{8.s8,16.s{8,16},32.s{8,16,32},64.s{8,16,32,64}}": (_CLAMP, "D T"),
     f"cvt{WHOLE}{{,.sat}}.{_ANY_INT}.{{f16,f32,f64}}": (_TO_INTEGER, "D T"),
     f"cvt{WHOLE}.ftz{{,.sat}}.{_ANY_INT}.f32": (_TO_INTEGER, "D T"),
     f"cvt{WHOLE}.{{s,u}}{{16,32,64}}.bf16": (_TO_INTEGER, "D T"),
