@@ -37,6 +37,8 @@ class Resilient:
             reply = self.examine(replace(request, races=False))
             reply.dropped |= dict.fromkeys(RACE_CHECKS, f"the race checker {loss}")
             return reply
+        if loss.phase is Phase.CHECKED_LAUNCH and request.bounds is Bounds.OPTIMIZED and not self._has_hung:
+            return self.examine(replace(request, bounds=Bounds.EXACT))
         # Only the plain build can show that a kernel hangs or crashes: the checked one is slower and larger.
         if loss.phase is Phase.CHECKED_LAUNCH and not (loss.timed_out and self._has_hung):
             reply = self.examine(replace(request, bounds=Bounds.OFF))

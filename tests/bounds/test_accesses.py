@@ -49,7 +49,7 @@ BUGS = {
     "asserts": (Verdict.DEVICE_ASSERT, "failed the assertion `I + over < 64`", 63),
 }
 INNOCENT = ["widened_load", "local_vector", "tests_alignment"]
-ONLY_IN_DEBUG_CODE = {"unused_read", "local_array"}
+ONLY_IN_DEBUG_CODE = {"unused_read", "local_array", "null_pointer"}
 
 
 def case_for(lab, kernel):
