@@ -9,6 +9,9 @@ from harness.spec.case import Source
 from harness.spec.document import Node, text
 from harness.spec.place import Place, did_you_mean, shown
 
+EXPORT_SUFFIX = ".repro.cu"
+"""A program exported into a case's folder must not be taken for its source."""
+
 
 def find_source(node: Node | None, folder: Path, spec: Place) -> Source:
     if node is None:
@@ -23,7 +26,7 @@ def find_source(node: Node | None, folder: Path, spec: Place) -> Source:
 
 
 def _only_source(folder: Path, spec: Place) -> Source:
-    found = sorted(path for path in folder.glob("*.cu") if not path.name.startswith("."))
+    found = sorted(path for path in folder.glob("[!.]*.cu") if not path.name.endswith(EXPORT_SUFFIX))
     if len(found) != 1:
         problem = f"the folder has {', '.join(path.name for path in found) or 'no .cu file'}"
         raise spec.error(f"cannot choose a source: {problem}", "Name one with `source: kernel.cu`.")
