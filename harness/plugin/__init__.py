@@ -4,6 +4,8 @@ Every pytest run on the machine loads this module, `options`, `names`, `briefing
 import only the standard library and pytest. `gate` brings in the rest once a case turns up.
 """
 
+from collections.abc import Callable
+
 import pytest
 
 from harness.plugin.gate import GATE, Gate
@@ -17,6 +19,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     check_ini(config)
-    config.addinivalue_line("markers", f"{MARKER}: set on every test that comes from a case.yaml")
+    config.addinivalue_line("markers", f"{MARKER}: set on every test that runs a CUDA case")
     config.stash[GATE] = Gate(config)
     config.pluginmanager.register(config.stash[GATE], "harness.gate")
+
+
+@pytest.fixture
+def cuda_case(request: pytest.FixtureRequest) -> Callable[..., None]:
+    """Runs a CUDA case, given the keys of a case.yaml as keyword arguments."""
+    from harness.plugin.api import CudaCase
+
+    return CudaCase(request, request.config.stash[GATE].executor)

@@ -8,9 +8,9 @@ from typing import Any
 import pytest
 
 from harness.errors import CaseError
-from harness.plugin.executor import Executor, promise
-from harness.plugin.names import MARKER, names_of_tests
-from harness.report.record import Outcome, TestRecord, VariantValue
+from harness.plugin.executor import Executor, promise, stand_in_for
+from harness.plugin.names import names_of_tests
+from harness.report.record import VariantValue
 from harness.spec import Case, case_name, load_case
 
 
@@ -37,15 +37,14 @@ class CaseTest(pytest.Item):
         super().__init__(**kwargs)
         self.case = case
         self.variant = variant
-        self.add_marker(MARKER)
-        self._stand_in = TestRecord(self._record_id(), case_name(self.path), variant, Outcome.ERROR)
+        self.cuda_source = case.source.path if isinstance(case, Case) else None
+        self._stand_in = replace(stand_in_for(self), case=case_name(self.path), variant=variant)
         promise(self, self._stand_in)
 
     def runtest(self) -> None:
         executor = self.parent.executor
         if isinstance(self.case, CaseError):
-            record = replace(self._stand_in, reason=str(self.case))
-            executor.file(self, record)
+            record = executor.file(self, replace(self._stand_in, reason=str(self.case)))
         else:
             record = executor.run(self, self.case, self.variant, self._stand_in.id)
         executor.conclude(record)
@@ -57,7 +56,3 @@ class CaseTest(pytest.Item):
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self.name
-
-    def _record_id(self) -> str:
-        # Outside the rootdir pytest's ids drop the folder, and so two cases could share one.
-        return self.nodeid if self.path.is_relative_to(self.config.rootpath) else f"{self.path}::{self.name}"

@@ -17,13 +17,16 @@ class Dispatch:
     run: Run | None = None
     unavailable: str | None = None
     """In place of `run`: what this machine lacks."""
+    expected: list[str] = field(default_factory=list)
+    """The node ids of all the run's cases, in order."""
     starting: TestRecord | None = None
     """Stands in for the test if its own record never comes."""
-    finished: list[TestRecord] = field(default_factory=list)
+    finished: TestRecord | None = None
 
     def attach_to(self, report: pytest.TestReport) -> None:
         setattr(report, REPORT_ATTRIBUTE, msgspec.json.encode(self).decode())
 
     @classmethod
-    def carried_by(cls, report: pytest.TestReport) -> "Dispatch":
-        return msgspec.json.decode(getattr(report, REPORT_ATTRIBUTE, "{}"), type=cls)
+    def taken_from(cls, report: pytest.TestReport) -> "Dispatch":
+        """pytest keeps every report to the end, and need not keep this with it."""
+        return msgspec.json.decode(vars(report).pop(REPORT_ATTRIBUTE, "{}"), type=cls)

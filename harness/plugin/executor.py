@@ -10,6 +10,7 @@ import pytest
 from harness.errors import Unavailable
 from harness.plugin.briefing import Briefing
 from harness.plugin.dispatch import Dispatch
+from harness.plugin.names import MARKER
 from harness.plugin.progress import Progress, say_past_capture
 from harness.plugin.saved import SavedFailures
 from harness.plugin.settings import read_settings, reproduce_command
@@ -21,7 +22,7 @@ from harness.runner import Interrupted, Runner
 from harness.spec import Case
 
 _STARTING = pytest.StashKey[TestRecord]()
-_FINISHED = pytest.StashKey[list[TestRecord]]()
+_FINISHED = pytest.StashKey[TestRecord | None]()
 
 
 class Executor:
@@ -32,7 +33,12 @@ class Executor:
         self._settings = read_settings(config, briefing)
         self._saved = SavedFailures(getattr(config, "cache", None), briefing["baseline_failures"])
         self._runner = Runner(self._settings)
+        self._expected: list[str] = []
         config.add_cleanup(self._runner.close)
+
+    def expect(self, node_ids: list[str]) -> None:
+        """xdist's controller sees only ids, so the first report tells it which of them are cases."""
+        self._expected = node_ids
 
     @cached_property
     def greeting(self) -> Dispatch:
@@ -57,7 +63,7 @@ class Executor:
         self, item: pytest.Item, case: Case, variant: Mapping[str, VariantValue], test_id: str
     ) -> TestRecord:
         """Searches one variant, and files the record for the reports."""
-        item.stash.setdefault(_FINISHED, [])
+        item.stash[_FINISHED] = None  # Even without a record, the report must carry the greeting.
         if self.greeting.unavailable:
             pytest.fail(self.greeting.unavailable, pytrace=False)
         try:
@@ -72,12 +78,12 @@ class Executor:
         except Interrupted as interruption:
             self._hand_over_partial(item, interruption.record)
             raise
-        self.file(item, record)
-        return record
+        return self.file(item, record)
 
-    def file(self, item: pytest.Item, record: TestRecord) -> None:
+    def file(self, item: pytest.Item, record: TestRecord) -> TestRecord:
         self._saved.remember(record)
-        item.stash.setdefault(_FINISHED, []).append(relative_to(self._config.rootpath, record))
+        item.stash[_FINISHED] = relative_to(self._config.rootpath, record)
+        return record
 
     def conclude(self, record: TestRecord) -> None:
         """Ends the calling test with the record's outcome."""
@@ -97,7 +103,8 @@ class Executor:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         if call.when == "setup" and _STARTING in item.stash:
-            replace(self.greeting, starting=item.stash[_STARTING]).attach_to(report)
+            replace(self.greeting, expected=self._expected, starting=item.stash[_STARTING]).attach_to(report)
+            self._expected = []
         elif _FINISHED in item.stash:
             replace(self.greeting, finished=item.stash[_FINISHED]).attach_to(report)
             del item.stash[_FINISHED]
@@ -116,6 +123,14 @@ class Executor:
             recorder.keep(item.nodeid, replace(self.greeting, finished=item.stash[_FINISHED]))
 
 
+def stand_in_for(item: pytest.Item) -> TestRecord:
+    name = item.nodeid.partition("::")[2]
+    # Outside the rootdir pytest's ids drop the folder, and so two cases could share one.
+    test_id = item.nodeid if item.path.is_relative_to(item.config.rootpath) else f"{item.path}::{name}"
+    return TestRecord(test_id, name.partition("[")[0], {}, Outcome.ERROR)
+
+
 def promise(item: pytest.Item, stand_in: TestRecord) -> None:
     """Makes sure that the reports list this test, even if it is skipped by a mark or its process dies."""
+    item.add_marker(MARKER)
     item.stash[_STARTING] = stand_in

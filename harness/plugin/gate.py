@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from harness.plugin.briefing import Briefing, first_briefing, worker_briefing
-from harness.plugin.names import MARKER, REPORT_ATTRIBUTE, is_case_id, is_spec
+from harness.plugin.names import FIXTURE, MARKER, REPORT_ATTRIBUTE, is_spec
 
 if TYPE_CHECKING:
     from harness.plugin.executor import Executor
@@ -69,16 +69,26 @@ class Gate:
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         """Comes before `-k` and `-m` drop any."""
-        if self._sources and (not items or any(map(_is_case, items))):
+        for item in items:
+            if FIXTURE in getattr(item, "fixturenames", ()):
+                from harness.plugin.executor import promise, stand_in_for
+
+                promise(item, stand_in_for(item))
+        cases = list(filter(_is_case, items)) if self._sources else []
+        if self._sources and (cases or not items):
             from harness.plugin.strays import warn_of_strays
 
-            warn_of_strays(self._config, self._sources, items)
+            warn_of_strays(self._config, self._sources, cases)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> None:
         """In a serial run, says what will be used, or what is missing, before the first test."""
         ids = [item.nodeid for item in session.items if _is_case(item)]
-        if ids and not self._is_worker and self._runs_tests():
+        if not ids or not self._runs_tests():
+            return
+        if self._is_worker:
+            self.executor.expect(ids)
+        else:
             self._recorder.expect(ids)
             self._recorder.announce(self.executor.greeting)
 
@@ -92,11 +102,6 @@ class Gate:
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         node.workerinput["cuda"] = worker_briefing(self._briefing, node.gateway.spec, node.nodemanager.specs)
-
-    @pytest.hookimpl(optionalhook=True)
-    def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
-        if (case_ids := list(filter(is_case_id, ids))) and self._runs_tests():
-            self._recorder.expect(case_ids)
 
     def _runs_tests(self) -> bool:
         return not (self._config.getoption("collectonly") or self._config.getoption("setuponly", False))

@@ -8,10 +8,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
+from msgspec.json import encode
 
 from harness.plugin.dispatch import Dispatch
 from harness.report.changes import Baseline
-from harness.report.record import Outcome, Results, Run, TestRecord
+from harness.report.record import ExampleRecord, Outcome, Results, Run, TestRecord
 
 
 class Ledger:
@@ -23,7 +24,10 @@ class Ledger:
         self._runs: list[Run] = []
         self._finished: dict[str, bool] = {}
         self._stand_ins: dict[str, tuple[Run, TestRecord]] = {}
+        # By the record's id too, since tests outside the rootdir can share a node id.
         self._entries: dict[str, dict[str, tuple[Run, TestRecord]]] = {}
+        # Tests sweep the same sizes, and mostly with the same result: one copy of each such example will do.
+        self._examples: dict[bytes, ExampleRecord] = {}
 
     def expect(self, node_ids: Iterable[str]) -> None:
         """Fixes the order too, which under xdist would be that of arrival."""
@@ -33,13 +37,14 @@ class Ledger:
     def enter(self, node_id: str, dispatch: Dispatch) -> None:
         if dispatch.run is None:
             return
-        self.expect([node_id])
+        self.expect([*dispatch.expected, node_id])
         if dispatch.run not in self._runs:
             self._runs.append(dispatch.run)
         if dispatch.starting:
             self._stand_ins[node_id] = dispatch.run, dispatch.starting
-        for test in dispatch.finished:
+        if test := dispatch.finished:
             self._stand_ins.pop(node_id, None)
+            test.examples = [self._examples.setdefault(encode(each), each) for each in test.examples]
             self._entries.setdefault(node_id, {})[test.id] = dispatch.run, test
 
     def settle(self, report: pytest.TestReport) -> None:
@@ -48,13 +53,13 @@ class Ledger:
             return
         if report.nodeid in self._stand_ins:
             run, test = self._stand_ins[report.nodeid]
-            outcome = Outcome.SKIPPED if report.skipped else Outcome.ERROR
+            outcome = Outcome.ERROR if report.failed else Outcome.SKIPPED
             test = replace(test, outcome=outcome, reason=_pytests_reason(report))
-            self.enter(report.nodeid, Dispatch(run=run, finished=[test]))
+            self.enter(report.nodeid, Dispatch(run=run, finished=test))
         self._finished[report.nodeid] |= report.nodeid in self._entries or report.passed
 
-    def entries(self, node_id: str) -> Iterable[tuple[Run, TestRecord]]:
-        return self._entries.get(node_id, {}).values()
+    def latest(self, node_id: str) -> tuple[Run, TestRecord] | None:
+        return next(reversed(self._entries.get(node_id, {}).values()), None)
 
     def results(self, why_it_ended: str, baseline: Baseline | None) -> Results | None:
         """None if no test so much as started."""
@@ -75,14 +80,14 @@ class Ledger:
     def _tests(self) -> Iterator[TestRecord]:
         several_devices = len({run.device for run in self._runs}) > 1
         for node_id in self._finished:
-            for run, test in self.entries(node_id):
+            for run, test in self._entries.get(node_id, {}).values():
                 yield replace(test, device=run.device) if several_devices else test
 
 
 def _pytests_reason(report: pytest.TestReport) -> str:
     if isinstance(report.longrepr, tuple):
         return report.longrepr[2].removeprefix("Skipped: ")
-    return report.longreprtext or "the test ended without a result"
+    return report.longreprtext or "the test never ran its case"
 
 
 def _combined(runs: list[Run]) -> Run:

@@ -1,18 +1,13 @@
 """How specs are recognised and their tests named."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import PurePath
 
-MARKER = "cuda_case"
+MARKER = FIXTURE = "cuda_case"
 REPORT_ATTRIBUTE = "cuda_dispatch"
 
 
 def is_spec(file_name: str) -> bool:
     return f".{file_name}".endswith((".case.yaml", ".case.yml"))
-
-
-def is_case_id(node_id: str) -> bool:
-    return is_spec(PurePath(node_id.partition("::")[0]).name)
 
 
 def names_of_tests(case: str, variants: Sequence[Mapping[str, object]]) -> list[str]:

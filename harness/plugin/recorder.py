@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,9 @@ from harness.report.record import Results, TestRecord
 from harness.report.summary import alerts
 from harness.report.terminal import render_header, render_summary
 
+_SECONDS_BETWEEN_CHECKPOINTS = 60
+_CHECKPOINTS_SHARE_OF_TIME = 0.02
+
 
 class Recorder:
     def __init__(self, config: pytest.Config, baseline: Baseline | None) -> None:
@@ -27,6 +31,7 @@ class Recorder:
         self._headers: set[str] = set()
         self._results: Results | None = None
         self._last_word = ""
+        self._next_checkpoint = time.monotonic()
         _treat_sigterm_as_ctrl_c(config)
 
     def expect(self, node_ids: list[str]) -> None:
@@ -46,12 +51,13 @@ class Recorder:
         self._ledger.enter(node_id, dispatch)
 
     def receive(self, report: pytest.TestReport) -> None:
-        self.keep(report.nodeid, Dispatch.carried_by(report))
+        self.keep(report.nodeid, Dispatch.taken_from(report))
         self._ledger.settle(report)
         # --junitxml takes the properties of a test's last report.
-        if report.when not in ("setup", "call"):
-            for run, test in self._ledger.entries(report.nodeid):
-                report.user_properties += junit_properties(run, test, self._change(test))
+        if report.when not in ("setup", "call") and (entry := self._ledger.latest(report.nodeid)):
+            run, test = entry
+            report.user_properties += junit_properties(run, test, self._change(test))
+            self._checkpoint()
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         self._results = self._ledger.results(_why_it_ended(session), self._baseline)
@@ -68,7 +74,7 @@ class Recorder:
             self._results,
             width=writer.fullwidth,
             paint=lambda text, style: writer.markup(text, **{style: True}),
-            every_case=self._config.get_verbosity() > 0,
+            verbose=self._config.get_verbosity() > 0,
         ):
             terminalreporter.line(line)
         if self._last_word:
@@ -77,6 +83,15 @@ class Recorder:
             workspace = Path(os.environ.get("GITHUB_WORKSPACE", self._config.rootpath))
             for command in render_annotations(self._results, self._config.rootpath, workspace):
                 terminalreporter.line(command)
+
+    def _checkpoint(self) -> None:
+        """A run that is killed outright leaves its own results, not those of the run before."""
+        if (started := time.monotonic()) < self._next_checkpoint:
+            return
+        if results := self._ledger.results("the run was killed, or is still going", self._baseline):
+            self._write(results)
+            pause = (time.monotonic() - started) / _CHECKPOINTS_SHARE_OF_TIME
+            self._next_checkpoint = started + max(pause, _SECONDS_BETWEEN_CHECKPOINTS)
 
     def _write(self, results: Results) -> bool:
         if self._folder is None:

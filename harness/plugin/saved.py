@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import msgspec
 import pytest
 
-from harness.report.changes import Baseline, counterpart, unexcused_sizes
+from harness.report.changes import Baseline, Counterparts, unexcused_sizes
 from harness.report.record import TestRecord
 from harness.report.store import UnreadableResults, read_results
 
@@ -28,9 +28,10 @@ class SavedFailures:
     def __init__(self, cache: pytest.Cache | None, from_baseline: dict[str, list[Sizes]]) -> None:
         self._cache = cache
         self._from_baseline = from_baseline
+        self._counterparts = Counterparts(from_baseline)
 
     def recall(self, test_id: str, size_names: Sequence[str]) -> list[Sizes]:
-        from_baseline = self._from_baseline.get(counterpart(test_id, self._from_baseline) or "", [])
+        from_baseline = self._from_baseline.get(self._counterparts.of(test_id) or "", [])
         remembered = _unique([*self._cached(test_id), *from_baseline])
         # The spec may have been edited since.
         return [sizes for sizes in remembered if sizes.keys() == set(size_names)]

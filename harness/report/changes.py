@@ -1,28 +1,39 @@
 """What changed since a baseline: newly failing, newly fixed, no longer run."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from harness.findings import Verdict
 from harness.report.record import Changes, Outcome, Results, Run, TestRecord
 
 
-def same_test(one_id: str, other_id: str) -> bool:
-    """Ids start at pytest's rootdir, which moves with the command line in a project without a config file."""
-    return one_id == other_id or one_id.endswith(f"/{other_id}") or other_id.endswith(f"/{one_id}")
+class Counterparts:
+    """Finds the id that a test has in another run.
 
+    Ids start at pytest's rootdir, which moves with the command line in a project without a config file.
+    """
 
-def counterpart(test_id: str, among: Iterable[str]) -> str | None:
-    """The id that the same test has in another run."""
-    matches = [other for other in among if same_test(test_id, other)]
-    if test_id in matches:
-        return test_id
-    return matches[0] if len(matches) == 1 else None
+    def __init__(self, ids: Iterable[str]) -> None:
+        self._by_name: dict[str, list[str]] = {}
+        for test_id in ids:
+            self._by_name.setdefault(test_id.partition("::")[2], []).append(test_id)
+
+    def of(self, test_id: str) -> str | None:
+        namesakes = self._by_name.get(test_id.partition("::")[2], [])
+        if test_id in namesakes:
+            return test_id
+        moved = [
+            other for other in namesakes if other.endswith(f"/{test_id}") or test_id.endswith(f"/{other}")
+        ]
+        return moved[0] if len(moved) == 1 else None
 
 
 class Baseline:
     def __init__(self, results: Results) -> None:
         self._run = results.run
-        self._tests = {test.id: test for test in results.tests}
+        # Its examples, which are nearly all of its bulk, are not needed.
+        self._tests = {test.id: replace(test, examples=[]) for test in results.tests}
+        self._counterparts = Counterparts(self._tests)
 
     def failing_sizes(self) -> dict[str, list[dict[str, int]]]:
         return {test.id: sizes for test in self._tests.values() if (sizes := unexcused_sizes(test))}
@@ -51,7 +62,7 @@ class Baseline:
         )
 
     def _before(self, test: TestRecord) -> TestRecord | None:
-        return self._tests.get(test.id) or self._tests.get(counterpart(test.id, self._tests) or "")
+        return self._tests.get(self._counterparts.of(test.id) or "")
 
 
 def unexcused_sizes(test: TestRecord) -> list[dict[str, int]]:

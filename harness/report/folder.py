@@ -2,12 +2,13 @@
 
 import os
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from harness.report.html import render_html
 from harness.report.markdown import render_markdown
 from harness.report.record import Results
-from harness.report.store import render_json
+from harness.report.store import json_lines
 
 REPORT_NAMES = ("results.json", "matrix.md", "index.html")
 
@@ -30,17 +31,18 @@ def prepare_folder(folder: Path) -> None:
 
 def write_reports(results: Results, folder: Path) -> None:
     # The record goes first: the others can be made again from it.
-    replace_file(folder / "results.json", render_json(results))
-    replace_file(folder / "matrix.md", render_markdown(results))
-    replace_file(folder / "index.html", render_html(results))
+    replace_file(folder / "results.json", json_lines(results))
+    replace_file(folder / "matrix.md", [render_markdown(results)])
+    replace_file(folder / "index.html", [render_html(results)])
 
 
-def replace_file(path: Path, text: str) -> None:
+def replace_file(path: Path, pieces: Iterable[str]) -> None:
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            draft.write_text(text, encoding="utf-8")
+            with draft.open("w", encoding="utf-8") as file:
+                file.writelines(pieces)
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)

@@ -1,6 +1,8 @@
 """`matrix.md`, fit for a pull-request comment or a GitHub step summary."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import TypeVar
 
 from harness.report.changes import baseline_text, change_lists
 from harness.report.markup import bullets, code, code_block, table
@@ -19,6 +21,8 @@ from harness.report.summary import (
 from harness.report.text import headline, render_test
 from harness.report.words import counted
 
+T = TypeVar("T")
+
 # GitHub refuses a comment of more than 65,536 characters.
 MOST_CHARACTERS = 64_000
 _MOST_COLUMNS = 12
@@ -36,15 +40,14 @@ def render_markdown(results: Results) -> str:
         *(_change_paragraphs(results.changes) if results.changes else ()),
         _LEGEND,
     ]
-    sections = [f"\n\n{_case_section(results, case)}" for case in cases_worst_first(results)]
-    return fit("\n\n".join(head), sections, "case")
+    return fit("\n\n".join(head), cases_worst_first(results), partial(_case_section, results), "case")
 
 
-def fit(text: str, sections: Sequence[str], noun: str) -> str:
-    """Leaves out the last sections, which are the least urgent, if GitHub would refuse the whole."""
-    for index, section in enumerate(sections):
+def fit(text: str, items: Sequence[T], render: Callable[[T], str], noun: str) -> str:
+    """Leaves out the last items, which are the least urgent, if GitHub would refuse the whole."""
+    for index, section in enumerate(map(render, items)):
         if len(text) + len(section) > MOST_CHARACTERS:
-            left_out = counted(len(sections) - index, f"more {noun}")
+            left_out = counted(len(items) - index, f"more {noun}")
             return f"{text}\n\n**{left_out}** did not fit here: see `index.html`.\n"
         text += section
     return text + "\n"
@@ -81,9 +84,10 @@ def _case_section(results: Results, case: CaseGroup) -> str:
         f"## {code(case.name)}: {case.outcome}",
         _matrix_table(results, build_matrix(case.tests, _MOST_COLUMNS)),
         *_messages(case),
-        bullets(_notes(case)),
+        bullets(f"Warning: {code(warning)}" for warning in case.warnings),
+        _coverage(case),
     ]
-    return "\n\n".join(filter(None, paragraphs))
+    return "".join(f"\n\n{paragraph}" for paragraph in paragraphs if paragraph)
 
 
 def _matrix_table(results: Results, matrix: Matrix) -> str:
@@ -111,7 +115,8 @@ def _messages(case: CaseGroup) -> Iterator[str]:
     yield bullets(f"{code(test.name)}: {code(headline(test))}" for test in rest)
 
 
-def _notes(case: CaseGroup) -> Iterator[str]:
-    yield from (f"Warning: {code(warning)}" for warning in case.warnings)
-    yield from (f"Not run: {code(sentence)}" for sentence in case.not_run)
-    yield from (f"Checked: {code(sentence)}" for sentence in case.checked)
+def _coverage(case: CaseGroup) -> str:
+    notes = [f"Checked: {code(sentence)}" for sentence in case.checked]
+    notes += [f"Not run: {code(sentence)}" for sentence in case.not_run]
+    title = "What was checked, and what was not run" if case.not_run else "What was checked"
+    return f"<details><summary>{title}</summary>\n\n{bullets(notes)}\n\n</details>" if notes else ""

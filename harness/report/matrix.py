@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from itertools import islice
 from typing import TypeVar
 
 from harness.findings import Verdict
@@ -26,6 +25,9 @@ class Mark(StrEnum):
     PASS = "pass"
     SKIP = "skip"
     NOT_RUN = "not-run"
+
+
+_WORST_FIRST = list(Mark)
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ def mark_of(example: ExampleRecord | None) -> Mark:
 
 
 def worst(marks: Iterable[Mark]) -> Mark:
-    return min(marks, key=list(Mark).index)
+    return min(marks, key=_WORST_FIRST.index)
 
 
 def on_boundary(test: TestRecord, name: str, value: int) -> bool:
@@ -71,11 +73,20 @@ def build_matrix(tests: Sequence[TestRecord], most_columns: int) -> Matrix:
     tables = [_examples_by_point(test, names) for test in tests]
     runs = Counter(point for table in tables for point in table)
     wanted = (point for point in _points_by_interest(tests, names, runs) if point in runs)
-    columns = sorted(islice(dict.fromkeys(wanted), most_columns))
+    columns = sorted(first_distinct(wanted, most_columns))
     rows = [
         Row(test, [table.get(point) for point in columns]) for test, table in zip(tests, tables, strict=True)
     ]
     return Matrix(names, columns, rows)
+
+
+def first_distinct(items: Iterable[T], count: int) -> list[T]:
+    found: dict[T, None] = {}
+    for item in items:
+        found[item] = None
+        if len(found) == count:
+            break
+    return list(found)
 
 
 def _coarse_to_fine(items: Sequence[T]) -> Iterator[T]:
@@ -102,7 +113,7 @@ def _examples_by_point(test: TestRecord, names: tuple[str, ...]) -> dict[Point, 
 
 
 def _point(sizes: dict[str, int], names: tuple[str, ...]) -> Point:
-    return tuple(sizes[name] for name in names if name in sizes)
+    return tuple([sizes[name] for name in names if name in sizes])
 
 
 def _points_by_interest(
@@ -132,7 +143,7 @@ def _around_blocks(tests: Sequence[TestRecord], names: tuple[str, ...], blocks: 
 
 
 def _volume(point: Point) -> tuple[int, Point]:
-    return math.prod(value + 1 for value in point), point
+    return math.prod([value + 1 for value in point]), point
 
 
 def _is_near_power_of_two(value: int) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.report.changes import counterpart
+from harness.report.changes import Counterparts
 from harness.report.folder import replace_file
 from harness.report.html import render_page
 from harness.report.markdown import facts_line, fit, message_block, outcome_text
@@ -48,10 +48,11 @@ class Merged:
 def merge(runs: Sequence[Results]) -> Merged:
     rows: dict[str, MergedRow] = {}
     for column, results in enumerate(runs):
-        own_ids = {test.id for test in results.tests}
-        unclaimed = rows.keys() - own_ids
+        unclaimed = rows.keys() - {test.id for test in results.tests}
+        counterparts = Counterparts(unclaimed)
         for test in results.tests:
-            key = test.id if test.id in rows else counterpart(test.id, unclaimed) or test.id
+            other = None if test.id in rows else counterparts.of(test.id)
+            key = other if other in unclaimed else test.id
             unclaimed.discard(key)
             rows.setdefault(key, MergedRow(key, [None] * len(runs))).tests[column] = test
     worst_first = sorted(rows.values(), key=lambda row: (row.outcome.rank, not row.differs))
@@ -59,8 +60,8 @@ def merge(runs: Sequence[Results]) -> Merged:
 
 
 def write_merged(merged: Merged, folder: Path) -> None:
-    replace_file(folder / "index.html", render_page("merged.html", merged=merged))
-    replace_file(folder / "matrix.md", render_merged_markdown(merged))
+    replace_file(folder / "index.html", [render_page("merged.html", merged=merged)])
+    replace_file(folder / "matrix.md", [render_merged_markdown(merged)])
 
 
 def render_merged_markdown(merged: Merged) -> str:
@@ -72,8 +73,8 @@ def render_merged_markdown(merged: Merged) -> str:
     ]
     header = ["test", *map(code, merged.labels)]
     lines = table(header, (_markdown_cells(merged, row) for row in merged.rows)).splitlines()
-    text = fit("\n\n".join([*head, "\n".join(lines[:2])]), [f"\n{line}" for line in lines[2:]], "test")
-    return fit(text, list(_failure_sections(merged)), "message")
+    text = fit("\n\n".join([*head, "\n".join(lines[:2])]), lines[2:], "\n{}".format, "test")
+    return fit(text, list(_failure_sections(merged)), str, "message")
 
 
 def _labels(runs: Sequence[Results]) -> list[str]:

@@ -36,6 +36,8 @@ class _Shortener:
         )
 
     def example(self, example: ExampleRecord) -> ExampleRecord:
+        if not (example.findings or example.reason):
+            return example
         findings = [
             replace(finding, location=finding.location and self.location(finding.location))
             for finding in example.findings

@@ -3,12 +3,13 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import TypeVar
 
 from harness.findings import ErrorMap
-from harness.report.matrix import Mark, mark_of, on_boundary, worst
+from harness.report.matrix import Mark, first_distinct, mark_of, on_boundary, worst
 from harness.report.record import TestRecord
 
 T = TypeVar("T")
@@ -29,7 +30,8 @@ class Rug:
     size_name: str
     labels: dict[int, int]
     """The size at each labelled position."""
-    rows: list[tuple[TestRecord, dict[Mark, list[int]]]]
+    rows: list[tuple[TestRecord, dict[Mark, list[tuple[int, int]]]]]
+    """The position and the width of each stretch of ticks."""
 
 
 @dataclass(frozen=True)
@@ -66,22 +68,27 @@ def rug(tests: list[TestRecord], name: str) -> Rug:
     ends += [end for test in tests if name in test.ranges for end in _ends(test, name)]
     low, high = min(ends), max(ends)
 
+    origin, scale = _log(low), RUG_WIDTH / (_log(high) - _log(low) or 1)
+
     def position(size: int) -> int:
-        return round(RUG_WIDTH * (_log(size) - _log(low)) / (_log(high) - _log(low) or 1))
+        return round(scale * (_log(size) - origin))
 
     rows = []
     for test in tests:
         ticks = sorted({(mark_of(example), position(example.sizes[name])) for example in test.examples})
-        rows.append((test, _grouped(tick for tick in ticks if tick[0] is not Mark.SKIP)))
+        by_mark = _grouped(tick for tick in ticks if tick[0] is not Mark.SKIP)
+        rows.append((test, {mark: _stretches(positions) for mark, positions in by_mark.items()}))
     gap = RUG_WIDTH // _MOST_RUG_LABELS
     powers = [2**power for power in range(0, high.bit_length(), 1 + high.bit_length() // _MOST_RUG_LABELS)]
     inner = [size for size in powers if gap <= position(size) <= RUG_WIDTH - gap]
     return Rug(name, {position(size): size for size in (low, *inner, high)}, rows)
 
 
-def size_map(test: TestRecord) -> SizeMap:
+def size_map(test: TestRecord, variants: Sequence[TestRecord]) -> SizeMap:
+    """The worst of the variants chooses the two sizes, so that their maps can be compared."""
     names = list(test.examples[0].sizes)
-    telling = sorted(names, key=lambda name: _dullness(test, name))[:2]
+    leader = min((each for each in variants if each.examples), key=lambda each: each.outcome.rank)
+    telling = sorted(names, key=lambda name: _dullness(leader, name))[:2]
     down, across = (_axis(test, name) for name in names if name in telling)
     marks = defaultdict(list)
     for example in test.examples:
@@ -112,6 +119,11 @@ def _log(size: int) -> float:
     return math.asinh(size)  # A logarithm that has room for zero.
 
 
+def _stretches(positions: list[int]) -> list[tuple[int, int]]:
+    adjacent = (list(group) for _, group in groupby(enumerate(positions), lambda pair: pair[1] - pair[0]))
+    return [(group[0][1], len(group)) for group in adjacent]
+
+
 def _grouped(pairs: Iterable[tuple[Mark, T]]) -> dict[Mark, list[T]]:
     groups = defaultdict(list)
     for mark, item in pairs:
@@ -129,5 +141,5 @@ def _axis(test: TestRecord, name: str) -> Axis:
     counts = Counter(example.sizes[name] for example in test.examples)
     telling = [sizes for failure in test.failures for sizes in (failure.sizes, failure.nearest_pass) if sizes]
     wanted = [*(sizes[name] for sizes in telling), *sorted(counts, key=lambda value: (-counts[value], value))]
-    values = sorted(list(dict.fromkeys(wanted))[:_MOST_AXIS_VALUES])
+    values = sorted(first_distinct(wanted, _MOST_AXIS_VALUES))
     return Axis(name, values, [index for index, value in enumerate(values) if on_boundary(test, name, value)])

@@ -27,7 +27,7 @@ class Outcome(StrEnum):
         return self in (Outcome.FAILED, Outcome.ERROR)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Observation:
     """A finding in brief."""
 
@@ -36,7 +36,7 @@ class Observation:
     noted: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class ExampleRecord:
     sizes: dict[str, int]
     verdict: Verdict

@@ -1,14 +1,17 @@
 """Reads and writes `results.json`."""
 
+from collections.abc import Iterator
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from harness.report.record import Results
+from harness.report.record import ExampleRecord, Results, TestRecord
 
-# The results, the list of tests, a test, its list of examples: what lies deeper takes one line.
-_EXPANDED_LEVELS = 4
+_OMITTED_IF_EMPTY = [
+    each.name for each in fields(ExampleRecord) if each.name not in ("sizes", "verdict", "checks")
+]
 
 
 class UnreadableResults(Exception):
@@ -24,12 +27,14 @@ def read_results(path: Path) -> Results:
         raise UnreadableResults(f"{path} is not a results.json of schema 1: {error}") from None
 
 
-def render_json(results: Results) -> str:
-    """One example a line, so that thousands of them stay small and can be searched with grep."""
-    document = msgspec.to_builtins(results)
-    for test in document["tests"]:
-        test["examples"] = [_without_empty_extras(example) for example in test["examples"]]
-    return _lay_out(document, level=0) + "\n"
+def json_lines(results: Results) -> Iterator[str]:
+    """A line for each test's facts and one for each example: small, and easy to search with grep."""
+    yield f'{_unclosed(results, leave_out="tests")},"tests":['
+    for number, test in enumerate(results.tests):
+        yield f'{"," if number else ""}\n{_unclosed(test, leave_out="examples")},"examples":[\n'
+        yield b",\n".join(map(_example_line, test.examples)).decode()
+        yield "\n]}"
+    yield "\n]}\n"
 
 
 def json_schema() -> dict[str, Any]:
@@ -37,27 +42,17 @@ def json_schema() -> dict[str, Any]:
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **msgspec.json.schema(Results)}
 
 
-def _without_empty_extras(example: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in example.items() if value or key in ("sizes", "checks")}
+def _unclosed(record: Results | TestRecord, leave_out: str) -> str:
+    kept = {name: value for name, value in vars(record).items() if name != leave_out}
+    return msgspec.json.encode(kept).decode().removesuffix("}")
 
 
-def _lay_out(value: Any, level: int) -> str:
-    if not _is_worth_expanding(value, level):
-        return msgspec.json.encode(value).decode()
-    if isinstance(value, dict):
-        opening, closing = "{}"
-        items = [f"{_lay_out(key, level)}: {_lay_out(item, level + 1)}" for key, item in value.items()]
-    else:
-        opening, closing = "[]"
-        items = [_lay_out(item, level + 1) for item in value]
-    indent = "\n" + " " * level
-    return opening + ",".join(f"{indent} {item}" for item in items) + indent + closing
-
-
-def _is_worth_expanding(value: Any, level: int) -> bool:
-    if level == _EXPANDED_LEVELS - 1:
-        return isinstance(value, list) and any(isinstance(item, dict) for item in value)
-    return level < _EXPANDED_LEVELS and isinstance(value, dict | list) and bool(value)
+def _example_line(example: ExampleRecord) -> bytes:
+    line: dict[str, Any] = {"sizes": example.sizes, "verdict": example.verdict, "checks": example.checks}
+    for name in _OMITTED_IF_EMPTY:
+        if value := getattr(example, name):
+            line[name] = value
+    return msgspec.json.encode(line)
 
 
 if __name__ == "__main__":

@@ -23,17 +23,17 @@ class CaseGroup:
 
     @property
     def warnings(self) -> list[str]:
-        return self._attributed([test.warnings for test in self.tests])
+        return self.attributed([test.warnings for test in self.tests])
 
     @property
     def not_run(self) -> list[str]:
-        return self._attributed([test.not_run for test in self.tests])
+        return self.attributed([test.not_run for test in self.tests])
 
     @property
     def checked(self) -> list[str]:
-        return self._attributed([_reach_of_checks(test) for test in self.tests])
+        return self.attributed([_reach_of_checks(test) for test in self.tests])
 
-    def _attributed(self, sentences_by_test: list[list[str]]) -> list[str]:
+    def attributed(self, sentences_by_test: list[list[str]]) -> list[str]:
         """Each sentence once, after the variants that it applies to unless that is all of them."""
         labels: dict[str, list[str]] = {}
         for test, sentences in zip(self.tests, sentences_by_test, strict=True):
@@ -62,8 +62,8 @@ def is_new(results: Results, test: TestRecord) -> bool:
 
 
 def variant_label(test: TestRecord) -> str:
-    """What stands in the brackets of its id; a test without variants goes by its name."""
-    return test.name.removeprefix(f"{test.case}[").removesuffix("]") if test.variant else test.name
+    """What stands in the brackets of its id; a test without any goes by its name."""
+    return test.name[len(test.case) + 1 : -1] if test.name.startswith(f"{test.case}[") else test.name
 
 
 def tested_nothing(tests: Sequence[TestRecord]) -> bool:
@@ -100,7 +100,8 @@ def examples_text(test: TestRecord) -> str:
 
 def run_facts(run: Run) -> dict[str, str]:
     facts = {
-        "back end": run.backend + (f" ({run.fallback_reason})" if run.fallback_reason else ""),
+        "back end": run.backend,
+        "no GPU": run.fallback_reason,
         "device": run.device,
         "driver": run.driver,
         "nvcc": run.nvcc,

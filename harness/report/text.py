@@ -42,6 +42,12 @@ def verdict_at(failure: Failure | Smallest) -> str:
     return f"{failure.verdict} at {sizes_text(failure.sizes)}" if failure.sizes else str(failure.verdict)
 
 
+def pattern_text(test: TestRecord) -> str | None:
+    return test.pattern and (
+        "fails at every size" if test.pattern == "True" else f"fails where {test.pattern}"
+    )
+
+
 def culprits(failure: Failure) -> tuple[Location, ...]:
     return failure.findings[0].locations if failure.findings else ()
 
@@ -53,7 +59,7 @@ def failure_rows(test: TestRecord, failure: Failure) -> list[tuple[str, str]]:
         *(failure.findings[0].details.items() if failure.findings else ()),
         ("data", failure.data),
         *(("also", text) for text in _other_findings(failure.findings[1:])),
-        ("pattern", _pattern_text(test) if failure is test.failures[0] else None),
+        ("pattern", _pattern_row(test) if failure is test.failures[0] else None),
         ("cause", failure.cause),
         ("known", failure.known_reason),
     ]
@@ -89,11 +95,9 @@ def _other_findings(findings: list[Finding]) -> list[str]:
     return _shortened(lines, _MOST_OTHER_FINDINGS)
 
 
-def _pattern_text(test: TestRecord) -> str | None:
-    if test.pattern is None:
-        return None
-    where = "at every size" if test.pattern == "True" else f"where {test.pattern}"
-    return f"fails {where} (agrees with all {counted(len(test.examples_run), 'size')} run)"
+def _pattern_row(test: TestRecord) -> str | None:
+    pattern = pattern_text(test)
+    return pattern and f"{pattern} (agrees with all {counted(len(test.examples_run), 'size')} run)"
 
 
 def _source_text(failure: Failure, location: Location) -> str:

@@ -5,12 +5,14 @@ import shutil
 from dataclasses import replace
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
 from harness.report.changes import Baseline
 from harness.report.html import render_html, render_page
 from harness.report.merge import merge
 from tests.report.samples import HOSTILE, RUN, failing, failing_in_two_sizes, hostile, passing, results
+
+sync_api = pytest.importorskip("playwright.sync_api")
+expect = sync_api.expect
 
 # The text's colour and that of the nearest ground behind it.
 COLOURS = """elements => elements.map(element => {
@@ -25,7 +27,7 @@ def browser():
     path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
     if path is None:
         pytest.skip("no Chromium on PATH")
-    with sync_playwright() as playwright:
+    with sync_api.sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=["--disable-background-networking"])
 
 
