@@ -9,7 +9,7 @@ import numpy as np
 
 from harness.example.dtypes import Array, DType, components, is_float, read_only
 from harness.example.request import DataKind
-from harness.example.seeded import ArrangedGenerator, seed_array
+from harness.example.seeded import ArrangedGenerator, rewound_generator, seed_array
 from harness.spec import Scope
 from harness.spec.case import BufferSpec
 
@@ -72,16 +72,16 @@ class Data:
         layout = layout_of(spec, self.scope)
         # Zeros, so that the padding of records is the same every time. Untouched pages cost nothing.
         array = np.zeros(layout.shape, layout.dtype, "F" if spec.column_major else "C")
+        label = f"{spec.name}, {self._kind}"
         if spec.seeded:
-            seed_array(array, self._kind, np.random.Generator(self._random_bits(spec)))
+            seed_array(array, self._kind, rewound_generator(self.scope.entropy(label)))
         elif fill := spec.fill:
-            rng = ArrangedGenerator(self._random_bits(spec), self._kind) if "rng" in fill.names else None
+            rng = (
+                ArrangedGenerator(self.scope.random_bits(label), self._kind) if "rng" in fill.names else None
+            )
             value = self.scope.evaluate(fill, self.initial, rng)
             assign(array, value, lambda problem: self.scope.error(fill.place, f"the fill {problem}"))
         return array
-
-    def _random_bits(self, spec: BufferSpec) -> np.random.BitGenerator:
-        return self.scope.random_bits(f"{spec.name}, {self._kind}")
 
 
 def assign(array: Array, value: Any, error: Callable[[str], Exception]) -> None:

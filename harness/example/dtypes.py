@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 DType = np.dtype[Any]
+_PIECE = 1 << 15
 
 
 @cache
@@ -67,3 +68,10 @@ def read_only(array: Array) -> Array:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+def same_bytes(first: Array, second: Array) -> bool:
+    """Of two arrays with one layout, a piece at a time."""
+    one, other = first.ravel("K"), second.ravel("K")
+    starts = range(0, one.size, _PIECE)
+    return all(one[at : at + _PIECE].tobytes() == other[at : at + _PIECE].tobytes() for at in starts)

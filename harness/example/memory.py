@@ -8,7 +8,7 @@ import numpy as np
 
 from harness.errors import CaseError
 from harness.example.data import Data
-from harness.example.dtypes import Array, bits, components
+from harness.example.dtypes import Array, bits, components, same_bytes
 from harness.example.passes import POISON, Pass, spoils_values
 from harness.example.regions import describe_region, error_map, first_index, subscript
 from harness.example.selection import collapse, differences, holding, identical, overwritten, select
@@ -28,6 +28,8 @@ Masks = dict[str, list[Array]]
 def modified_inputs(data: Data, result: Pass) -> Iterator[Finding]:
     for buffer in (buffer for buffer in result.buffers if buffer.is_input):
         before = data.initial(buffer.name)
+        if same_bytes(before, buffer.array):
+            continue
         parts = zip(components(before), components(buffer.array), strict=True)
         masks = [mask for old, new in parts if (mask := bits(old) != bits(new)).any()]
         if masks:

@@ -24,6 +24,16 @@ _SPIKES = {
 }
 """The position and sign of each. The last element is in the tail of every axis."""
 
+_GENERATOR = np.random.Generator(np.random.PCG64(0))
+_STATE: Any = _GENERATOR.bit_generator.state
+
+
+def rewound_generator(entropy: int) -> np.random.Generator:
+    """Good until the next call. Making a new one takes longer than filling a small buffer."""
+    _STATE["state"]["state"] = entropy
+    _GENERATOR.bit_generator.state = _STATE
+    return _GENERATOR
+
 
 def seed_array(array: Array, kind: DataKind, rng: np.random.Generator) -> None:
     for component in components(array):

@@ -69,9 +69,10 @@ class Trial:
         if not result.finished:
             self._reply.skipped = "an allowed verdict ended the kernel, so there are no values to check"
             return findings
-        launch = {"launch": str(result.last_call)} if result.last_call else {}
-        judged = (replace(finding, details=launch | finding.details) for finding in self._judge(result))
-        return findings + [self._player.note_allowed(finding) for finding in judged]
+        for finding in self._judge(result):
+            launch = {"launch": str(result.last_call)} if result.last_call else {}
+            findings.append(self._player.note_allowed(replace(finding, details=launch | finding.details)))
+        return findings
 
     def _judge(self, result: Pass) -> list[Finding]:
         scope, reply = self._data.scope, self._reply

@@ -41,6 +41,7 @@ class Judge:
         return [
             self._describe(self._label + field, comparison, tolerance, bad)
             for field, comparison in self._comparisons(got)
+            if not self._is_plainly_right(comparison)
             for tolerance, bad in [self._outliers(field, comparison)]
             if bad.any()
         ]
@@ -88,6 +89,12 @@ class Judge:
                 label,
                 Comparison(field, expected, self._stored_as(label) if field.dtype.kind in "fc" else None),
             )
+
+    def _is_plainly_right(self, comparison: Comparison) -> bool:
+        """Within the least that a default tolerance can be, which saves working out the real one."""
+        if comparison.stored_as is None or self._entry.rtol or self._entry.atol:
+            return False
+        return comparison.is_small_and_within(base_rtol(comparison.stored_as))
 
     def _stored_as(self, field: str) -> DType:
         """The coarsest float that the key reads."""

@@ -86,9 +86,12 @@ class Scope:
         return PLACEHOLDER.sub(lambda match: c_literal(self.value(match[1])), name.text)
 
     def random_bits(self, label: str) -> np.random.BitGenerator:
-        """A stream that depends on the seed, the sizes and `label` alone."""
+        return np.random.PCG64(self.entropy(label))
+
+    def entropy(self, label: str) -> int:
+        """128 bits that depend on the seed, the sizes and `label` alone."""
         key = repr((self._seed, sorted(self.sizes.items()), label)).encode()
-        return np.random.PCG64(int.from_bytes(hashlib.blake2b(key, digest_size=16).digest()))
+        return int.from_bytes(hashlib.blake2b(key, digest_size=16).digest())
 
     def error(self, place: Place, problem: str, hint: str = "") -> CaseError:
         at = ", ".join(f"{name}={value}" for name, value in self.sizes.items())

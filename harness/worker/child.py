@@ -15,6 +15,7 @@ from harness.build import Program
 from harness.errors import CaseError, Unavailable, Unsupported, WorkerSpent
 from harness.example.examiner import Examiner
 from harness.example.request import Reply, Request
+from harness.worker.channel import Channel
 from harness.worker.messages import Ready, Start, Test
 from harness.worker.status import Status
 
@@ -47,10 +48,10 @@ class RememberingBackend:
 
 
 def main() -> NoReturn:
-    channel, status = Connection(int(sys.argv[1])), Status(int(sys.argv[2]), sys.stdout.fileno())
+    channel, status = Channel(Connection(int(sys.argv[1]))), Status(int(sys.argv[2]), sys.stdout.fileno())
     threading.Thread(target=_die_with_the_supervisor, daemon=True).start()
     try:
-        backend, ready = _open(channel.recv())
+        backend, ready = _open(channel.receive())
         channel.send(ready)
         _serve(channel, RememberingBackend(backend), status)
     except Unavailable as cause:
@@ -81,10 +82,10 @@ def _open(start: Start) -> tuple[Backend, Ready]:
     return backend, Ready(device.name, device.limits, device.driver_version, device.count, device.free_memory)
 
 
-def _serve(channel: Connection, backend: RememberingBackend, status: Status) -> None:
+def _serve(channel: Channel, backend: RememberingBackend, status: Status) -> None:
     case = None
     while True:
-        message = channel.recv()
+        message = channel.receive()
         if isinstance(message, Test):
             if message.case != case:
                 backend.forget()  # Another case may come with edited files.

@@ -10,10 +10,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Pipe
 from pathlib import Path
-from select import POLLIN, poll
 
 from harness.errors import CaseError, Unavailable
 from harness.example.request import Phase, Reply, Request
+from harness.worker.channel import Channel
 from harness.worker.messages import Ready, Start, Test
 from harness.worker.status import Status
 
@@ -81,9 +81,8 @@ class _Process:
         self._timeouts = timeouts
         self._test: Test | None = None
         self._output = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
-        self._channel, theirs = Pipe()
-        self._poller = poll()
-        self._poller.register(self._channel, POLLIN)
+        ours, theirs = Pipe()
+        self._channel = Channel(ours)
         with theirs, tempfile.TemporaryFile() as shared:
             shared.truncate(Status.SIZE)
             self._status = Status(shared.fileno(), self._output.fileno())
@@ -138,7 +137,7 @@ class _Process:
 
     def _receive(self) -> object:
         seen, since = None, time.monotonic()
-        while not self._poller.poll(_POLL_MILLISECONDS) and self.alive:
+        while not (answered := self._channel.wait(_POLL_MILLISECONDS)) and self.alive:
             announcement, phase, launch = self._status.read()
             if announcement != seen:
                 seen, since = announcement, time.monotonic()
@@ -147,8 +146,8 @@ class _Process:
                     f"was stopped after {limit:g} s", phase, launch, True, self._status.take_output()
                 )
         with suppress(EOFError, ConnectionError):
-            if self._channel.poll():
-                return self._channel.recv()
+            if answered or self._channel.wait(0):
+                return self._channel.receive()
         code = self._child.wait()
         how = f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited with status {code}"
         _, phase, launch = self._status.read()

@@ -1,0 +1,80 @@
+"""Default data and tolerances reject each wrong kernel and accept its right twin, whatever the seed."""
+
+from pathlib import Path
+
+import pytest
+
+from harness.findings import Verdict
+
+SOURCE = Path(__file__).with_name("judged.cu")
+SEEDS = range(5)
+VECTOR = """
+sizes: {{n: [{n}], bad: [0, 1]}}
+inputs:
+  x: {x}
+outputs:
+  z: {z}
+launch:
+  kernel: {kernel}
+  grid: 1
+  block: 1
+  args: x, z, n, bad
+expect:
+  z: {value}
+"""
+GEMM = """
+sizes: {n: [4096], bad: [0, 1]}
+inputs:
+  a: float32[4, n]
+  b: float32[n, 4]
+outputs:
+  z: float32[4, 4]
+launch:
+  kernel: gemm
+  grid: 4
+  block: 4
+  args: a, b, z, n, bad
+expect:
+  z: a @ b
+"""
+
+
+def vector(kernel, n, value, x="float32[n]", z="float32[1]"):
+    return VECTOR.format(kernel=kernel, n=n, value=value, x=x, z=z), n
+
+
+PAIRS = {
+    "an all-zero float16 softmax": vector(
+        "softmax", 513, "np.exp(x) / np.exp(x).sum()", "float16[n]", "float16[n]"
+    ),
+    "a long GEMM that rounds its inputs": (GEMM, 4096),
+    "a short GEMM that rounds its inputs": (GEMM, 8),
+    "a maximum that starts from 0": vector("maximum", 1000, "x.max()"),
+    "a sum that drops its last element": vector("sum", 65537, "x.sum()"),
+    "a sum that nearly cancels": vector(
+        "sum",
+        2000,
+        "x.sum()",
+        "float32[n] = rng.permutation(np.outer([1, -1], rng.uniform(1, 2, n // 2)).flat)",
+    ),
+    "an argmax that ignores its tail": vector("argmax", 1025, "x.argmax()", z="int32[1]"),
+    "the same, on a fill": vector("argmax", 1025, "x.argmax()", "float32[n] = rng.random(n)", "int32[1]"),
+}
+
+
+@pytest.mark.parametrize("name", PAIRS)
+def test_the_wrong_kernel_fails_and_the_right_one_passes(lab, name):
+    spec, n = PAIRS[name]
+    case = lab.case(spec, SOURCE)
+    verdicts = {
+        bad: {lab.examine(case, {"n": n, "bad": bad}, seed).verdict for seed in SEEDS} for bad in (0, 1)
+    }
+    assert verdicts == {0: {Verdict.PASS}, 1: {Verdict.WRONG_VALUE}}
+
+
+def test_a_tolerance_that_lets_zeros_pass_draws_a_warning(cpu_lab):
+    spec, _ = PAIRS["an all-zero float16 softmax"]
+    spec = spec.replace("[0, 1]", "[0]")
+    assert cpu_lab.search(cpu_lab.case(spec, SOURCE)).warnings == []
+    (warning,) = cpu_lab.search(cpu_lab.case(spec + "tolerance: {atol: 1}", SOURCE)).warnings
+    assert "an all-zero output would have passed `z`" in warning
