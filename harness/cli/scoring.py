@@ -86,7 +86,8 @@ def score(case: Case, answer: Answer, tests: Sequence[TestRecord]) -> Score:
 
 def _describe(test: TestRecord) -> str:
     if not test.smallest or test.outcome is Outcome.ERROR:
-        return f"{test.outcome.upper()}: {shorten(test.reason or 'no failure', _REASON_WIDTH, placeholder='...')}"
+        reason = shorten(test.reason or "no failure", _REASON_WIDTH, placeholder="...")
+        return f"{test.outcome.upper()}: {reason}"
     unlisted = "UNLISTED " if test.outcome is Outcome.FAILED else ""
     pattern = f", where {test.pattern}" if test.pattern else ", no pattern"
     return f"{unlisted}{test.smallest.verdict} at {sizes_text(test.smallest.sizes)}{pattern}"

@@ -12,7 +12,7 @@ from harness.example.data import Data, layout_of
 from harness.example.geometry import Geometry, planned_launches, program_for
 from harness.example.request import DataKind
 from harness.runner.dimensions import dimension_of
-from harness.runner.formulas import Formulas, divisors, integer, integers, items
+from harness.runner.formulas import FUNCTIONS, Formulas, divisors, integer, integers, items
 from harness.runner.profiles import Plan
 from harness.search import Probe, Sizes
 from harness.spec import Case, Scope
@@ -36,6 +36,7 @@ class Terrain:
         self._device = limits
         self._plan = plan
         self._formulas = Formulas(case, variant)
+        self.buffer_names = tuple(case.buffers)
         self.dimensions = [dimension_of(size, Scope(case, variant, {}, seed)) for size in case.sizes]
 
     def named(self, sizes: Sizes) -> dict[str, int]:
@@ -55,7 +56,7 @@ class Terrain:
         return Probe(
             nbytes=nbytes,
             work=self._plan.guess_work(nbytes, sum(launch.threads for launch in launches)),
-            measures=self._derived(*sizes) | dict(_extents(launches)),
+            measures=self._derived(sizes) | dict(_extents(launches)),
             refused=any(any(self._device.broken_by(each.grid, each.block, each.shared)) for each in launches),
             build=program_for(scope, [launch.kernel for launch in launches]),
         )
@@ -117,21 +118,32 @@ class Terrain:
         return [self._formulas.of(expression) for expression in expressions]
 
     @cached_property
-    def _derived(self) -> Callable[..., dict[str, int]]:
+    def _derived(self) -> Callable[[Sizes], dict[str, int]]:
         """From the sizes to each buffer's length and each arithmetic `let` and argument, by its formula."""
         case, formula = self._case, self._formulas.of
         trees = [_product(items(formula(spec.shape))) for spec in case.buffers.values()]
         trees += map(formula, case.let.values())
         trees += (argument for launch in case.launches for argument in items(formula(launch.args)))
-        compound = (tree for tree in trees if isinstance(tree, ast.BinOp))
-        texts = sorted({ast.unparse(tree) for tree in compound if self._formulas.is_polynomial(tree)})
+        compound = (tree for tree in trees if isinstance(tree, ast.BinOp | ast.Call))
+        texts = sorted({ast.unparse(tree) for tree in compound if self._formulas.is_arithmetic(tree)})
         entries = ", ".join(f"{text!r}: {text}" for text in texts)
-        function: Callable[..., dict[str, int]] = eval(f"lambda {', '.join(case.size_names)}: {{{entries}}}")
-        return function
+        function = eval(f"lambda {', '.join(case.size_names)}: {{{entries}}}", dict(FUNCTIONS))
+
+        def derived(sizes: Sizes) -> dict[str, int]:
+            try:
+                return dict(function(*sizes))
+            except (ArithmeticError, TypeError):  # The case reports it, if it ever needs the value.
+                return {}
+
+        return derived
 
 
 def buffer_bytes(scope: Scope) -> int:
-    return sum(layout_of(spec, scope).nbytes for spec in scope.case.buffers.values())
+    """Buffers are often alike, and this runs for every size that is looked at."""
+    specs = scope.case.buffers.values()
+    unlike = {(spec.dtype.text, spec.shape.text): spec for spec in specs}
+    nbytes = {key: layout_of(spec, scope).nbytes for key, spec in unlike.items()}
+    return sum(nbytes[spec.dtype.text, spec.shape.text] for spec in specs)
 
 
 def _geometries(scope: Scope) -> list[Geometry]:

@@ -1,9 +1,10 @@
 """One line of likely cause, where the pattern and the launch together leave little doubt."""
 
+import ast
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from math import prod
+from math import isqrt, prod
 
 from harness.errors import CaseError
 from harness.findings import Finding, Verdict
@@ -16,11 +17,9 @@ _WIDEST_VECTOR = 16
 
 
 def likely_cause(finding: Finding, sizes: Sizes, pattern: str | None, terrain: Terrain) -> str | None:
-    failure = _Failure(finding.verdict, terrain.named(sizes), terrain)
-    # Only a comparison that is enough by itself can be the cause.
-    alternatives = [] if "(" in (pattern or "").replace("& (", "") else (pattern or "").split(" or ")
+    failure = _Failure(finding.verdict, finding.buffer, terrain.named(sizes), terrain)
     try:
-        causes = (cause for alternative in alternatives for cause in _causes(failure, alternative))
+        causes = (cause for alternative in _alternatives(pattern) for cause in _causes(failure, alternative))
         return next(causes, None) or _empty_input(failure)
     except CaseError:
         return None  # The sizes beside a failure need not make sense to the case.
@@ -29,6 +28,7 @@ def likely_cause(finding: Finding, sizes: Sizes, pattern: str | None, terrain: T
 @dataclass(frozen=True)
 class _Failure:
     verdict: Verdict
+    buffer: str | None
     sizes: dict[str, int]
     terrain: Terrain
 
@@ -40,21 +40,36 @@ class _Failure:
     def grid_grows(self, size: str, past: int) -> bool:
         return self.blocks(**{size: past + 1}) > self.blocks(**{size: past})
 
-    def block_threads(self) -> set[int]:
-        return {prod(each.block) for each in self.terrain.launches(tuple(self.sizes.values()))}
+    def block_threads(self, **changed: int) -> set[int]:
+        return {prod(each.block) for each in self.terrain.launches(tuple((self.sizes | changed).values()))}
+
+    def warps_are_whole_only_at(self, size: str, stride: int) -> bool:
+        here, at_a_multiple = self.block_threads(), self.block_threads(**{size: stride})
+        return any(n % _WARP for n in here) and not any(n % _WARP for n in at_a_multiple)
+
+
+def _alternatives(pattern: str | None) -> list[str]:
+    """Only a condition that is enough by itself can be the cause."""
+    if pattern is None:
+        return []
+    tree = ast.parse(pattern, mode="eval").body
+    parts = tree.values if isinstance(tree, ast.BoolOp) and isinstance(tree.op, ast.Or) else [tree]
+    return [ast.get_source_segment(pattern, part) or pattern for part in parts]
 
 
 def _causes(failure: _Failure, condition: str) -> Iterator[str]:
-    if not condition or not eval(condition, dict(failure.sizes)):
+    if not eval(condition, dict(failure.sizes)):
         return
     if match := re.fullmatch(r"(?:\w+ > \d+ and )*(\w+) % (\d+) != 0", condition):
         yield from _ragged(failure, match[1], int(match[2]))
-    elif match := re.fullmatch(r"(\w+) > (\d+)", condition):
-        yield from _beyond(failure, match[1], int(match[2]))
-    elif match := re.fullmatch(r"(\w+) & \(\1 - 1\) != 0", condition):
-        yield f"the kernel assumes that {match[1]} is a power of two"
     elif re.fullmatch(r"[\w *]+ >=? 2\*\*3[12]", condition) and failure.verdict is not Verdict.INVALID_LAUNCH:
         yield "an index overflows 32 bits"
+    elif match := re.fullmatch(r"(\w+) >(=?) ([\d*]+)", condition):
+        yield from _beyond(failure, match[1], eval(match[3]) - bool(match[2]))
+    elif match := re.fullmatch(r"(\w+) & \(\1 - 1\) != 0", condition):
+        yield f"the kernel assumes that {match[1]} is a power of two"
+    elif match := re.fullmatch(r"\((\w+) \+ \d+\) // \d+ != \((\w+) \+ \d+\) // \d+", condition):
+        yield f"the grid has {match[1]} and {match[2]} the wrong way round"
 
 
 def _ragged(failure: _Failure, size: str, stride: int) -> Iterator[str]:
@@ -73,6 +88,10 @@ def _ragged(failure: _Failure, size: str, stride: int) -> Iterator[str]:
         yield f"the last partial {part} of {stride} along {size} is accessed as if it were whole"
     elif verdict is Verdict.UNWRITTEN_OUTPUT:
         yield f"nothing handles the last {size} % {stride} elements"
+    elif verdict is Verdict.UNINITIALIZED_READ:
+        yield f"the unwritten rest of the last tile of {stride} along {size} reaches the result"
+    elif verdict is Verdict.WRONG_VALUE and failure.warps_are_whole_only_at(size, stride):
+        yield "the kernel assumes that the block is made of whole warps"
 
 
 def _beyond(failure: _Failure, size: str, limit: int) -> Iterator[str]:
@@ -80,15 +99,19 @@ def _beyond(failure: _Failure, size: str, limit: int) -> Iterator[str]:
     verdict, threads = failure.verdict, failure.block_threads()
     if verdict is Verdict.INVALID_LAUNCH:
         return
-    if failure.grid_grows(size, past=limit):
+    if abs(limit - isqrt(2**31)) <= 1:
+        yield f"{size} * {size} overflows an int"
+    elif failure.grid_grows(size, past=limit):
         if verdict is Verdict.RACE and failure.blocks(**{size: limit}) == failure.blocks(**{size: 1}):
             yield f"it begins with the second block along {size}, and nothing orders one block after another"
     elif verdict is Verdict.UNWRITTEN_OUTPUT:
         yield f"the launch covers {size} only up to {limit}, and does not grow there"
+    elif verdict in _OUT_OF_BOUNDS and failure.buffer not in (None, *failure.terrain.buffer_names):
+        yield f"{failure.buffer} has room for {size} only up to {limit}"
     elif limit == _WARP and min(threads, default=0) > _WARP and verdict is Verdict.WRONG_VALUE:
         yield f"the result is right only while one warp covers {size}"
     elif limit in threads and verdict is Verdict.WRONG_VALUE:
-        yield f"the result is right only while there is a thread for each of {size}"
+        yield f"the result is right only while the block has as many threads as {size}"
     elif limit in threads and verdict is Verdict.RACE:
         yield f"it begins with the block's second turn along {size}: a barrier between turns may be missing"
 

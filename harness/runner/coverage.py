@@ -1,17 +1,19 @@
 """What a test left untested, and what it may have tested in vain."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from harness.findings import Check, Verdict
+from harness.report.words import counted, sizes_text
 from harness.runner.evidence import Example
 from harness.search import Dimension, Sizes
 
 _BUDGET_HINTS = {
     "memory": "over the memory budget (--cuda-memory)",
-    "work": "over the profile's work budget",
+    "work": "over the profile's work budget (--cuda-profile)",
     "time": "out of time (--cuda-time-budget)",
-    "builds": "each needs a compile of its own",
+    "hangs and crashes": "smaller sizes hung or crashed",
+    "builds": "over the profile's number of compiles",
 }
 
 
@@ -19,22 +21,38 @@ def untested(
     dimensions: Sequence[Dimension], examples: Collection[Example], left_out: Mapping[Sizes, str]
 ) -> Iterator[str]:
     ran = [example for example in examples if example.reply.verdict is not Verdict.SKIPPED]
-    budgets = "; ".join(_BUDGET_HINTS.get(budget, budget) for budget in sorted(set(left_out.values())))
-    for dimension in dimensions if ran else ():
-        largest = max(example.sizes[dimension.name] for example in ran)
-        if largest < dimension.values[-1] and budgets:
-            yield f"{dimension.name} above {largest}, up to {dimension.values[-1]}: {budgets}"
-    if left_out:
-        yield f"{len(left_out)} of the boundary sizes: {budgets}"
-    skipped = [example.reply for example in examples if example.reply.verdict is Verdict.SKIPPED]
-    for reason in sorted({reply.skipped or "" for reply in skipped if not reply.over_budget}):
-        yield f"some sizes: {reason}"
+    yield from _left_out(dimensions, ran, left_out)
+    skipped = (example.reply for example in examples if example.reply.verdict is Verdict.SKIPPED)
+    for reason, count in sorted(Counter(reply.skipped for reply in skipped).items()):
+        yield f"{counted(count, 'example')}: {reason}"
     yield from _dropped_checks(ran)
 
 
 def vacuity_warnings(would_pass: Collection[tuple[str, str]]) -> Iterator[str]:
     for key, lazy in sorted(would_pass):
         yield f"an {lazy} output would have passed `{key}` in every example: check its value and tolerance"
+
+
+def _left_out(
+    dimensions: Sequence[Dimension], ran: Collection[Example], left_out: Mapping[Sizes, str]
+) -> Iterator[str]:
+    """Each size that was left out is in one line only: past the largest that ran, or else in the count."""
+    between = dict(left_out)
+    for i, dimension in enumerate(dimensions if ran else ()):
+        largest = max(example.sizes[dimension.name] for example in ran)
+        if beyond := {sizes: budget for sizes, budget in left_out.items() if sizes[i] > largest}:
+            top = max(sizes[i] for sizes in beyond)
+            yield f"{dimension.name} above {largest}, up to {top}: {_hints(beyond.values())}"
+            between = {sizes: budget for sizes, budget in between.items() if sizes not in beyond}
+    for budget in sorted(set(between.values())):
+        first, *others = (sizes for sizes, blamed in between.items() if blamed == budget)
+        named = sizes_text({dimension.name: size for dimension, size in zip(dimensions, first, strict=True)})
+        more = f" and {counted(len(others), 'other boundary size')}" if others else ""
+        yield f"{named or 'the only example'}{more}: {_hints([budget])}"
+
+
+def _hints(budgets: Iterable[str]) -> str:
+    return "; ".join(_BUDGET_HINTS[budget] for budget in sorted(set(budgets)))
 
 
 def _dropped_checks(examples: Collection[Example]) -> Iterator[str]:

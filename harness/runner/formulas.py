@@ -10,8 +10,8 @@ from harness.spec.builtins import cdiv, next_pow2
 from harness.spec.case import Variant
 from harness.spec.expression import Expression
 
-_FUNCTIONS = {"cdiv": cdiv, "next_pow2": next_pow2, "min": min, "max": max}
-_POLYNOMIAL_NODES = (ast.BinOp, ast.Add, ast.Sub, ast.Mult, ast.Load)
+FUNCTIONS = {"cdiv": cdiv, "next_pow2": next_pow2, "min": min, "max": max}
+_ARITHMETIC_NODES = (ast.BinOp, ast.Add, ast.Sub, ast.Mult, ast.FloorDiv, ast.Mod, ast.Call, ast.Load)
 
 
 class Formulas(ast.NodeTransformer):
@@ -27,12 +27,12 @@ class Formulas(ast.NodeTransformer):
         tree: ast.expr = self.visit(expression.tree)
         return tree
 
-    def is_polynomial(self, tree: ast.expr) -> bool:
-        """Whether it is a sum of products of sizes and integers, which can be evaluated at any sizes."""
+    def is_arithmetic(self, tree: ast.expr) -> bool:
+        """Whether it is integer arithmetic on sizes, which is cheap at any of them."""
         return all(
-            isinstance(node, _POLYNOMIAL_NODES)
+            isinstance(node, _ARITHMETIC_NODES)
             or integer(node) is not None
-            or (isinstance(node, ast.Name) and node.id in self._sizes)
+            or (isinstance(node, ast.Name) and (node.id in self._sizes or node.id in FUNCTIONS))
             for node in ast.walk(tree)
         )
 
@@ -73,9 +73,9 @@ def items(tree: ast.expr) -> list[ast.expr]:
 
 
 def _folded(node: ast.expr) -> ast.expr:
-    if all(part.id in _FUNCTIONS for part in ast.walk(node) if isinstance(part, ast.Name)):
+    if all(part.id in FUNCTIONS for part in ast.walk(node) if isinstance(part, ast.Name)):
         # A real error is reported, with its place, when the case itself evaluates this.
         with suppress(Exception):
-            if isinstance(value := eval(ast.unparse(node), dict(_FUNCTIONS)), int):
+            if isinstance(value := eval(ast.unparse(node), dict(FUNCTIONS)), int):
                 return ast.Constant(value)
     return node

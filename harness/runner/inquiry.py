@@ -14,11 +14,22 @@ from harness.runner.known import entries_at
 from harness.runner.profiles import Plan
 from harness.runner.recovery import Resilient
 from harness.runner.settings import Settings
-from harness.search import Bug, Conclusion, NothingAdmissible, Origin, Problem, Result, Sizes, search
+from harness.search import (
+    Bug,
+    Conclusion,
+    NothingAdmissible,
+    Origin,
+    Probe,
+    Problem,
+    Result,
+    Sizes,
+    search,
+    within,
+)
 from harness.spec import Case
 
 _OVER_BUDGET = "too much work for the CPU checker in this profile"
-_INCONCLUSIVE = "this test's failure shows only on the CPU checker, and they are too much work for it"
+_INCONCLUSIVE = "too much work for the CPU checker, which this test's failure needs"
 _REPLAY_ALLOWANCE = 10**11
 
 
@@ -41,6 +52,7 @@ class Inquiry:
         self.would_pass: set[tuple[str, str]] | None = None
         """The lazy outputs that every example so far would have accepted."""
         self._needs_checker = False
+        self._beyond_checker: list[Sizes] = []
         self._plan = plan
         self._worker = worker
         self._progress = progress
@@ -101,9 +113,9 @@ class Inquiry:
     def _run(self, sizes: Sizes, origin: Origin, thorough: bool) -> Result:
         probe = self._probe(sizes)
         assert probe is not None
-        request = self._plan.request(self.terrain.named(sizes), probe, thorough)
-        reply = self._worker.examine(request if self.would_pass == set() else replace(request, audit=True))
-        self._note_budget(request, reply)
+        request = self._request(sizes, probe, thorough)
+        reply = self._worker.examine(request)
+        self._note_budget(sizes, request, reply)
         if reply.skipped and not reply.over_budget and not reply.findings and not self.examples:
             raise CannotRun(reply.skipped)
         if reply.would_pass is not None:
@@ -127,6 +139,12 @@ class Inquiry:
             strides=self.terrain.shared_lengths(reply.shared_arrays),
         )
 
+    def _request(self, sizes: Sizes, probe: Probe, thorough: bool) -> Request:
+        request = self._plan.request(self.terrain.named(sizes), probe, thorough)
+        if any(within(smaller, sizes) for smaller in self._beyond_checker):
+            request = replace(request, races=False)
+        return request if self.would_pass == set() else replace(request, audit=True)
+
     def _note_inconclusive(self, reply: Reply) -> bool:
         """Once a kernel is known to race, it is no pass that its values came out right on the hardware."""
         verdict = reply.verdict
@@ -135,9 +153,11 @@ class Inquiry:
             reply.skipped = _INCONCLUSIVE
         return inconclusive
 
-    def _note_budget(self, request: Request, reply: Reply) -> None:
+    def _note_budget(self, sizes: Sizes, request: Request, reply: Reply) -> None:
         left_out = not request.races and reply.checks - {Check.LAUNCH} and not reply.checks >= RACE_CHECKS
-        if left_out or (reply.over_budget and not reply.skipped):
+        if gave_up := reply.over_budget and not reply.skipped:
+            self._beyond_checker.append(sizes)
+        if left_out or gave_up:
             reply.over_budget = True
             reply.dropped |= dict.fromkeys(RACE_CHECKS, _OVER_BUDGET)
 

@@ -78,4 +78,4 @@ def _excuse(entry: KnownFailure, inside: list[Example], budgets: list[str]) -> s
             return f"some sizes were skipped: {example.reply.skipped}"
         if example.reply.verdict is Verdict.PASS and (lacking := needed - example.reply.checks):
             return f"the check for {min(lacking)} did not run at every size"
-    return f"the {budgets[0]} budget left out sizes where it may" if budgets else None
+    return f"the budget for {budgets[0]} left out sizes where it may" if budgets else None

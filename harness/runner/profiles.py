@@ -76,7 +76,7 @@ def plan_for(settings: Settings, environment: Environment) -> Plan:
     if settings.profile == "quick":
         work, example_work = (8 * 10**8, 3 * 10**8) if on_gpu else (15 * 10**8, 6 * 10**8)
         budget = Budget(work, example_work, memory, builds=8, draws=40 if settings.sweep else 300)
-        checker = 10**7
+        checker = 2 * 10**7
     else:
         seconds = settings.time_budget or _NIGHTLY_SECONDS
         work = int(seconds * STEPS_PER_SECOND / 2)

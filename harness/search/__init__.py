@@ -1,6 +1,7 @@
 """Chooses the sizes to run, minimises the failures, and says where they lie. It knows no CUDA."""
 
 from harness.search.budget import STEPS_PER_SECOND, THOROUGH, Budget
+from harness.search.costs import within
 from harness.search.problem import Bug, Conclusion, Dimension, Origin, Probe, Problem, Result, Sizes
 from harness.search.space import NothingAdmissible
 from harness.search.stages import search
@@ -19,4 +20,5 @@ __all__ = [
     "Result",
     "Sizes",
     "search",
+    "within",
 ]

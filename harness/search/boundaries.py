@@ -15,7 +15,8 @@ Ray = Callable[[int], Sizes | None]
 """Sizes that grow with one number; None where they are not admissible."""
 
 _SMALL_BOX = 81
-_REFUSAL_PROBES = 600
+_REFUSAL_PROBES = 300
+_NARROWEST_TILE = 16
 
 
 def essential(space: Space) -> set[Sizes]:
@@ -101,7 +102,7 @@ def _refusals(space: Space) -> list[Sizes]:
 
 
 def _crossings(space: Space) -> Iterator[Sizes]:
-    """Both sides of each place where a measure passes a limit, or `require` stops holding."""
+    """Both sides of each place where a measure passes a limit or a stride, or `require` stops holding."""
     for ray, rungs in _rays(space):
         for low, high in pairwise(rungs):
             if high - low > 1:
@@ -139,7 +140,7 @@ def _edges(space: Space, ray: Ray, low: int, high: int) -> Iterator[int]:
     if end is None:
         yield first(lambda point: ray(point) is None)
         return
+    limits = space.limits | {stride for stride in space.strides if stride >= _NARROWEST_TILE}
     for name, before in space[start].measures.items():
-        for limit in space.limits:
-            if before <= limit < space[end].measures.get(name, 0):
-                yield first(partial(exceeds, name, limit))
+        after = space[end].measures.get(name, 0)
+        yield from (first(partial(exceeds, name, limit)) for limit in limits if before <= limit < after)

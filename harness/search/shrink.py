@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Callable
 from itertools import combinations, permutations
 
-from harness.search.budget import Purse
+from harness.search.budget import THOROUGH, Purse
 from harness.search.problem import Origin, Sizes
 from harness.search.space import replaced
 from harness.search.trials import Symptom, Trials, symptom_of
@@ -38,7 +38,13 @@ class Shrinker:
             return False
         if self.space.order(sizes) >= self.space.order(self.best):
             return False
-        if symptom_of(self.trials.run(sizes, Origin.SHRINK, self.purse)) != self.symptom:
+        # The edge of a refused launch is known without running. One step past it shows if it is the true one.
+        crosses_edge = self.space[self.best].refused and not self.space[sizes].refused
+        if crosses_edge and sizes not in self.space.neighbours(self.best, -1):
+            return False
+        cheap = self.trials.costs_at_most(sizes, self.purse.work / (THOROUGH * _EXHAUSTIVE_RUNS))
+        thorough = cheap or self.symptom not in self.trials.shown_lightly
+        if symptom_of(self.trials.run(sizes, Origin.SHRINK, self.purse, thorough=thorough)) != self.symptom:
             return False
         self.best = sizes
         return True

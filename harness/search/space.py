@@ -13,6 +13,7 @@ _SCAN = 2048
 """How far to walk along one axis for a value that `require` accepts."""
 _PATIENCE = 40_000
 """Probes that one search may spend on such walks."""
+_JOSTLES = 60
 
 
 class NothingAdmissible(Exception):
@@ -21,6 +22,14 @@ class NothingAdmissible(Exception):
 
 def replaced(sizes: Sizes, axis: int, value: int) -> Sizes:
     return (*sizes[:axis], value, *sizes[axis + 1 :])
+
+
+@cache
+def _small_steps(axes: int) -> list[Sizes]:
+    """A fixed sample of moves, the shortest first."""
+    rng = Random(0)
+    moves = {tuple(rng.choice((-2, -1, 0, 0, 1, 2)) for _ in range(axes)) for _ in range(_JOSTLES)}
+    return sorted(filter(any, moves), key=lambda steps: (sum(map(abs, steps)), steps))
 
 
 class Space:
@@ -75,6 +84,8 @@ class Space:
         """Admissible sizes like those wanted. The others give way to the size on axis `keep`."""
         if self.probe(wanted):
             return wanted
+        if nearby := self._first_admissible(self._jostled(wanted, keep)):
+            return nearby
         if (key := (keep, wanted[keep])) not in self._reached:
             self._reached[key] = self._reach(*key)
         sizes = self._reached[key]
@@ -97,6 +108,13 @@ class Space:
 
     def _line(self, through: Sizes, axis: int, values: Iterable[int]) -> Iterator[Sizes]:
         return (replaced(through, axis, value) for value in values)
+
+    def _jostled(self, sizes: Sizes, keep: int) -> Iterator[Sizes]:
+        """Several sizes may have to move at once, as for `(h - k) % s == 0 and (w - k) % s == 0`."""
+        places = [axis.index(size) for axis, size in zip(self.axes, sizes, strict=True)]
+        for steps in _small_steps(len(sizes) - 1):
+            moves = zip(self.axes, places, (*steps[:keep], 0, *steps[keep:]), strict=True)
+            yield tuple(axis.at(place + step) for axis, place, step in moves)
 
     def _everywhere(self) -> Iterator[Sizes]:
         """Likely places first, then every small combination, then anywhere."""

@@ -1,17 +1,17 @@
 """The planned part of exploring: boundaries, the top of each range, combinations, then every small size."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import islice, takewhile
 from operator import itemgetter
 from random import Random
 
 from harness.search import boundaries
 from harness.search.budget import THOROUGH, Purse
 from harness.search.problem import Origin, Sizes
-from harness.search.trials import Trials, symptom_of
+from harness.search.trials import Trials
 
 _REPEATS = 300
-"""Failures after which a walk along a long range has nothing more to teach."""
+"""After this many sizes that fail or cannot run, a walk along a range has little more to teach."""
 
 
 def sweep_boundaries(trials: Trials, purse: Purse) -> dict[Sizes, str]:
@@ -28,11 +28,15 @@ def sweep_boundaries(trials: Trials, purse: Purse) -> dict[Sizes, str]:
     # Most faults that begin at a large size stay from there on, so reach comes before detail.
     milestones = _milestones(trials, essential)
     _run_all(trials, milestones, within.share(0.25))
-    _run_all(trials, _summits(trials, essential), purse.beside(2 * trials.budget.example_work))
-    _run_all(trials, milestones, within.share(0.4), thorough=True)
+    reach = purse.beside(2 * trials.budget.example_work)
+    _run_all(trials, _summits(trials, essential), reach)
+    _run_all(trials, milestones, within.share(0.3), thorough=True)
     _run_all(trials, essential, within)
-    left_out = {s: trials.obstacle(s, within) or "work" for s in essential if not trials.has_run(s)}
-    _run_all(trials, essential, within.share(0.5), thorough=True)
+    # Only with every boundary run can a known failure be called repaired.
+    if sum(trials.costs.estimate(s) for s in essential if not trials.has_run(s)) <= reach.work:
+        _run_all(trials, essential, reach)
+    left_out = {s: _blame(trials, s, within) for s in essential if not trials.has_run(s)}
+    _run_all(trials, essential, within.share(0.3), thorough=True)
     return left_out
 
 
@@ -41,20 +45,26 @@ def sweep_between(trials: Trials, purse: Purse, rng: Random) -> None:
     if len(space.axes) > 1:
         _run_all(trials, _cheapest_first(trials, boundaries.interactions(space)), purse.share(0.5))
         _run_mixtures(trials, purse.share(0.5), rng)
-    short = [i for i, axis in enumerate(space.axes) if len(axis.values) <= 2 * budget.dense]
-    _sweep_short_ranges(trials, short, purse.beside(1.5 * budget.work))
+    _sweep_short_ranges(trials, purse.beside(1.5 * budget.work))
     _run_until_repetitive(trials, boundaries.consecutive(space, budget.dense), purse)
     if len(space.axes) == 1:
         _run_mixtures(trials, purse, rng)
 
 
-def _sweep_short_ranges(trials: Trials, axes: list[int], purse: Purse) -> None:
+def _blame(trials: Trials, sizes: Sizes, purse: Purse) -> str:
+    if trials.fits_memory(sizes) and (trials.invites_mishap(sizes) or purse.mishaps <= 0):
+        return "hangs and crashes"
+    return trials.obstacle(sizes, purse) or "work"
+
+
+def _sweep_short_ranges(trials: Trials, purse: Purse) -> None:
     """Shortest first, since a range is worth most when it is complete."""
     space, count = trials.space, trials.budget.dense
     ceiling = 8 * purse.work / count
-    for axis in sorted(axes, key=lambda i: len(space.axes[i].values)):
-        line = filter(None, boundaries.consecutive_along(space, axis, count))
-        _run_until_repetitive(trials, (s for s in line if trials.costs_at_most(s, ceiling)), purse)
+    for length, i in sorted((len(axis.values), i) for i, axis in enumerate(space.axes)):
+        if length <= 2 * count:
+            line = filter(None, boundaries.consecutive_along(space, i, count))
+            _run_until_repetitive(trials, takewhile(lambda s: trials.costs_at_most(s, ceiling), line), purse)
 
 
 def _run_mixtures(trials: Trials, purse: Purse, rng: Random) -> None:
@@ -72,11 +82,12 @@ def _run_all(trials: Trials, candidates: Iterable[Sizes], purse: Purse, *, thoro
 
 
 def _run_until_repetitive(trials: Trials, candidates: Iterable[Sizes], purse: Purse) -> None:
-    failures = 0
+    in_vain = 0
     for sizes in candidates:
-        if trials.is_spent(purse) or failures >= _REPEATS:
+        result = trials.run(sizes, Origin.SWEEP, purse, thorough=False)
+        in_vain += result is None or result.bug is not None
+        if trials.is_spent(purse) or in_vain >= _REPEATS:
             return
-        failures += symptom_of(trials.run(sizes, Origin.SWEEP, purse, thorough=False)) is not None
 
 
 def _milestones(trials: Trials, candidates: list[Sizes]) -> list[Sizes]:

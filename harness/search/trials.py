@@ -31,6 +31,8 @@ class Trials:
         """Passes that have had only a light run."""
         self.failures: dict[Symptom, list[Sizes]] = {}
         """In the order found."""
+        self.shown_lightly: set[Symptom] = set()
+        """The failures that a light run has been enough for."""
         self.builds: set[Hashable] = set()
         self.mishaps: list[Sizes] = []
         """Failures that took far more than an example may: hangs and crashes."""
@@ -42,7 +44,7 @@ class Trials:
         if sizes in self.results and not (thorough and sizes in self.provisional):
             return self.results[sizes]
         exploring = origin in (Origin.SWEEP, Origin.HYPOTHESIS)
-        if sizes in self._inconclusive or (exploring and self._invites_mishap(sizes)):
+        if sizes in self._inconclusive or (exploring and self.invites_mishap(sizes)):
             return None
         if self.obstacle(sizes, purse, THOROUGH if thorough else 1):
             return None
@@ -66,6 +68,7 @@ class Trials:
         self.provisional.discard(sizes)
         if symptom := symptom_of(result):
             self.failures.setdefault(symptom, []).append(sizes)
+            self.shown_lightly.update(() if thorough else [symptom])
         elif not thorough:
             self.provisional.add(sizes)
         return result
@@ -81,7 +84,7 @@ class Trials:
         else:
             purse.spend(result.work, mishap=False)
 
-    def _invites_mishap(self, sizes: Sizes) -> bool:
+    def invites_mishap(self, sizes: Sizes) -> bool:
         return len(self.mishaps) >= self.budget.mishaps and any(within(m, sizes) for m in self.mishaps)
 
     def obstacle(self, sizes: Sizes, purse: Purse, runs: int = 1) -> str | None:

@@ -94,9 +94,10 @@ class Vocabulary:
         cost = (1 if plain else 1.4) + 0.05 * (operator == ">=")
         return Comparison(term.text, operator, _number(bound), term.cost + cost)
 
-    def _roundness(self, number: int) -> tuple[bool, int]:
-        known = number in self.space.strides or number in self.space.limits or number.bit_count() == 1
-        return known, max(number & -number, 64 * (number % 1000 == 0), 16 * (number % 100 == 0))
+    def _roundness(self, number: int) -> tuple[bool, bool, int]:
+        is_limit = number in self.space.limits
+        known = is_limit or number in self.space.strides or number.bit_count() == 1
+        return known, is_limit, max(number & -number, 64 * (number % 1000 == 0), 16 * (number % 100 == 0))
 
     def _edges(self, values: Column) -> set[int]:
         """Thresholds that the examples suggest: where failures and passes begin, end, or leave a long gap."""
