@@ -98,6 +98,8 @@ def _atomics(update: str) -> Probe:
     values = "b, c" if operation == "cas" else "b"
     snippets = {}
     for space, place in _PLACES.items():
+        if space == "shared" and type_.endswith("x2"):
+            continue  # Assembled by ptxas 13.0, this probe adds only the low halves on an H100.
         fill, fetch = f"st.{whole} [{place}], a;", f"ld.{whole} r, [{place}];"
         uses = {
             f"atom.{name} in {space} memory": f"atom.{name} r, [{place}], {values}; {fetch}",

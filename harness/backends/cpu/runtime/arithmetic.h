@@ -5,7 +5,7 @@
 
 #define PURE EXPORT __attribute__((const))
 
-typedef enum { ROUND_RN, ROUND_RZ, ROUND_RM, ROUND_RP, ROUND_RNA } Rounding;
+typedef enum { ROUND_RN, ROUND_RZ, ROUND_RM, ROUND_RP } Rounding;
 typedef enum { FORMAT_F32, FORMAT_TF32, FORMAT_F16, FORMAT_BF16, FORMAT_E4M3, FORMAT_E5M2 } Format;
 
 /* ---- Bits to numbers and back. The GPU's single-precision arithmetic has only one NaN. ---- */
@@ -14,8 +14,9 @@ typedef enum { FORMAT_F32, FORMAT_TF32, FORMAT_F16, FORMAT_BF16, FORMAT_E4M3, FO
 #define from_f32(bits) PUN(u32, float, bits)
 #define from_f64(bits) PUN(u64, double, bits)
 #define from_bf16(bits) from_f32((u32)(bits) << 16)
+#define bits_f32(value) PUN(float, u32, value)
 #define to_f64(value) PUN(double, u64, value)
-INLINE u32 to_f32(float value) { return UNLIKELY(value != value) ? 0x7fffffff : PUN(float, u32, value); }
+INLINE u32 to_f32(float value) { return UNLIKELY(value != value) ? 0x7fffffff : bits_f32(value); }
 PURE float from_f16(u16 bits);
 PURE float from_e4m3(u8 bits);
 #define from_e5m2(bits) from_f16((u16)(bits) << 8)
@@ -25,6 +26,13 @@ INLINE u32 flush_f32(u32 bits) { return bits & 0x7f800000 ? bits : bits & 0x8000
 INLINE u16 flush_f16(u16 bits) { return bits & 0x7c00 ? bits : bits & 0x8000; }
 INLINE u16 flush_bf16(u16 bits) { return bits & 0x7f80 ? bits : bits & 0x8000; }
 INLINE u64 flush_f64(u64 bits) { return bits & 0x7ffull << 52 ? bits : bits & 1ull << 63; }
+
+/* A result is flushed if it would be subnormal even after rounding to full precision. */
+PURE double flush_subnormal(double value, Format format, Rounding rounding);
+INLINE double flush_tiny(double value, double least_normal, Format format, Rounding rounding) {
+    return UNLIKELY(__builtin_fabs(value) < least_normal) ? flush_subnormal(value, format, rounding) : value;
+}
+
 INLINE double saturate(double value) { return value > 1 ? 1 : value > 0 ? value : 0; }
 INLINE double relu(double value) { return value <= 0 ? 0 : value; }
 

@@ -31,7 +31,6 @@ float from_e4m3(u8 bits) {
 static u64 rounding_bias(u64 magnitude, u64 unit, Rounding rounding, bool is_negative) {
     switch (rounding) {
     case ROUND_RN: return unit / 2 - !(magnitude & unit);
-    case ROUND_RNA: return unit / 2;
     case ROUND_RM: return is_negative ? unit - 1 : 0;
     case ROUND_RP: return is_negative ? 0 : unit - 1;
     default: return 0;
@@ -52,6 +51,12 @@ u32 narrow(double value, Format format, Rounding rounding, pred keep_finite) {
     if (magnitude <= layout->largest) return sign | magnitude;
     bool is_infinite = !keep_finite && (bias || isinf(value));
     return sign | (layout->largest + is_infinite);
+}
+
+double flush_subnormal(double value, Format format, Rounding rounding) {
+    const Layout *layout = &LAYOUTS[format];
+    u32 doubled_exponent = narrow(2 * value, format, rounding, false) >> layout->fraction_bits;
+    return doubled_exponent % (1u << layout->exponent_bits) < 2 ? copysign(0, value) : value;
 }
 
 static double make_odd(double rounded, double error) {

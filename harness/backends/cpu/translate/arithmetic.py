@@ -8,6 +8,7 @@ from harness.backends.cpu.translate.scope import Refusal, Scope
 from harness.ptx.ir import TYPE_BYTES, Group, Instruction, Operand
 
 _NARROW_FLOATS = ("f16", "bf16", "e4m3", "e5m2")
+_LEAST_NORMAL = {"f16": "0x1p-14", "f32": "0x1p-126"}
 
 
 def compute(scope: Scope, instruction: Instruction) -> str:
@@ -101,6 +102,8 @@ def _evaluate(form: Form, template: str, bits: list[str], types: Sequence[str], 
     )
     value = template.format(**dict(zip("abcd", operands, strict=False)))
     flags = form.flags
+    if _flushes(form, result) and result in _LEAST_NORMAL:
+        value = f"flush_tiny({value}, {_LEAST_NORMAL[result]}, FORMAT_{result.upper()}, {form.rounding})"
     if "sat" in flags and result[0] == "f":
         value = (
             f"saturate(({'float' if result == 'f32' and form.rounding == 'ROUND_RN' else 'double'})({value}))"
@@ -108,10 +111,13 @@ def _evaluate(form: Form, template: str, bits: list[str], types: Sequence[str], 
     if "relu" in flags:
         value = f"relu({value})"
     encoded = encode(value, result, form.rounding, "satfinite" in flags)
-    return f"flush_{result}({encoded})" if _flushes(form, result) else encoded
+    is_unflushed = _flushes(form, result) and result not in _LEAST_NORMAL
+    return f"flush_{result}({encoded})" if is_unflushed else encoded
 
 
 def _flushes(form: Form, type_: str) -> bool:
-    """A conversion's `.ftz` concerns only its single-precision side."""
+    """A conversion's `.ftz` concerns only its single-precision side, and one to a half ignores it."""
+    if form.name.startswith("cvt") and form.result == "f16":
+        return False
     affected = ("f32",) if form.name.startswith("cvt") else ("f16", "bf16", "f32", "f64")
     return type_ in affected and "ftz" in form.flags

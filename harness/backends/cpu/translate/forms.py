@@ -10,7 +10,10 @@ from harness.backends.cpu.translate.rules import COMPARISONS, TABLES
 _TYPE = re.compile(r"pred|([bsuf]|bf|tf)\d+(x2)?|e\dm\dx2")
 _INNERMOST_BRACES = re.compile(r"\{([^{}]*)\}")
 _COMBINATIONS = {"": "", ".and": " & {c}", ".or": " | {c}", ".xor": " ^ {c}"}
+# No float from integers: nvcc never asks for one, and the hardware's answer is not the manual's.
 _SET_RESULTS = {
+    "f32": ("f32", "u32", "s32"),
+    "f64": ("f32", "u32", "s32"),
     "f16": ("f16", "u16", "u32"),
     "bf16": ("bf16", "u16", "u32"),
     "f16x2": ("f16x2", "u32"),
@@ -89,7 +92,7 @@ def _types(name: str) -> list[str]:
 
 
 def _rounding(flags: Sequence[str]) -> str:
-    mode = next((flag for flag in flags if re.fullmatch(r"r[nzmp]i?|rna", flag)), "rn")
+    mode = next((flag for flag in flags if re.fullmatch(r"r[nzmp]i?", flag)), "rn")
     return "ROUND_" + mode.removesuffix("i").upper()
 
 
@@ -133,7 +136,7 @@ def _comparisons(opcode: str) -> Iterator[Form]:
 def _set_forms(stem: str, sources: tuple[str, ...], test: str) -> Iterator[Form]:
     """True is 1.0 in a float, and all ones in an integer."""
     type_ = sources[0]
-    for result in _SET_RESULTS.get(type_, ("u32", "s32", "f32")):
+    for result in _SET_RESULTS.get(type_, ("u32", "s32")):
         written = "u16x2" if result == "u32" and type_.endswith("x2") else result
         yield Form(
             f"{stem}.{result}.{type_}", written, sources, f"({test}) ? {1 if 'f' in result else -1} : 0"

@@ -28,6 +28,8 @@ MMA_SHAPES = {
 }
 _ELEMENTS = {*WMMA_SHAPES, "f32", "s32"}
 _ORDERS = {"row", "col"}
+_TRANSPOSED = "m8n32k16"
+"""The hardware computes this shape as its transpose, so `b` is the left factor."""
 
 
 class _Fragment(NamedTuple):
@@ -41,7 +43,11 @@ class _Fragment(NamedTuple):
     def sides(self) -> tuple[int, int]:
         """Outer and inner."""
         m, n, k = map(int, re.findall(r"\d+", self.shape))
-        return {"a": (m, k), "b": (n, k)}.get(self.role, (m, n))
+        return {"a": (m, k), "b": (n, k)}.get(self.role, (n, m) if self.shape == _TRANSPOSED else (m, n))
+
+    @property
+    def lines_are_rows(self) -> bool:
+        return self.role == "a" or (self.role != "b" and self.shape != _TRANSPOSED)
 
     @property
     def items(self) -> tuple[Operand, ...]:
@@ -55,7 +61,7 @@ class _Fragment(NamedTuple):
     def describe(self) -> str:
         outer, inner = self.sides
         run = max(32 // bits_of(self.element), 1) if self.role in "ab" else 2
-        band = 8 if self.role == "b" else min(outer, 16)
+        band = 8 if self.role == "b" and self.shape != _TRANSPOSED else min(outer, 16)
         return (
             f"{{OF_{self.element.upper()}, {outer}, {inner}, {run}, {band}, sizeof {self.role}, {self.role}}}"
         )
@@ -97,7 +103,7 @@ def _transfer(scope: Scope, instruction: Instruction, modifiers: Modifiers, shap
     first, second, *given_stride = instruction.operands
     registers, memory = (first, second) if direction == "load" else (second, first)
     fragment = _Fragment(role, shape, modifiers.one_of(_ELEMENTS), registers)
-    by_lines = (modifiers.one_of(_ORDERS) == "row") != (role == "b")
+    by_lines = (modifiers.one_of(_ORDERS) == "row") == fragment.lines_are_rows
     stride = scope.read(given_stride[0], "u32") if given_stride else fragment.sides[by_lines]
     address = scope.address(memory, modifiers.optional({"global", "shared"}))
     arguments = (
@@ -123,6 +129,8 @@ def _multiply(
         raise Refusal
     saturates = types[0] == "s32" and modifiers.has("satfinite")
     fragments = list(map(_Fragment, "dabc", [shape] * 4, types, instruction.operands))
+    if shape == _TRANSPOSED:
+        fragments[1:3] = fragments[2], fragments[1]
     declarations = " ".join(fragment.declare(scope, filled=fragment.role != "d") for fragment in fragments)
     described = ", ".join(fragment.describe() for fragment in fragments)
     call = f"ptx_multiply((Fragment[]){{{described}}}, {int(saturates)}, {scope.site(instruction)});"
