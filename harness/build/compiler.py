@@ -22,6 +22,7 @@ Compiler = Callable[[str, Sequence[str], Path], tuple[bool, str]]
 
 _MANIFEST = "manifest.json"
 _KEPT = {"kernel.ptx", "kernel.cubin"}
+_LINE_MARKER = re.compile(r'^# \d+ "(.*)".*', re.M)
 _ENVIRONMENT = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PATH")
 
 
@@ -46,6 +47,20 @@ def compile_with(compiler: Compiler, program: Program, key: Sequence[str]) -> Co
         return hit
     with cache.locked(shelf.name):
         return _lookup(shelf) or _compile(compiler, program, shelf)
+
+
+def preprocess(program: Program) -> str:
+    """The user's own code as the device compiler gets it, without the toolkit's and the system's headers."""
+    with cache.staging() as folder:
+        (folder / "kernel.cu").write_text(program.wrapper(), "utf-8")
+        options = [*without_targets(program.options), "-I", str(program.source.parent), "-arch=compute_80"]
+        result = run_tool(toolchain().nvcc, *options, "-E", "kernel.cu", "-o", "kernel.ii", cwd=folder)
+        if result.returncode:
+            raise compile_error(program, result.stdout)
+        _, *pieces = _LINE_MARKER.split((folder / "kernel.ii").read_text("utf-8", errors="replace"))
+    files, texts = pieces[::2], pieces[1::2]
+    libraries = _library_dirs(files)
+    return "".join(text for file, text in zip(files, texts, strict=True) if not file.startswith(libraries))
 
 
 def without_targets(options: Sequence[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 from typing import Self
 
 
@@ -49,7 +50,7 @@ class Type:
             Kind(code & 0xFF), code >> 32, code >> 8 & 0xFF, bool(code >> 16 & 1), bool(code >> 17 & 1)
         )
 
-    @property
+    @cached_property
     def dtype(self) -> str | None:
         """NumPy's name for one lane. None for `void` and structs."""
         if self.kind in _DTYPE_STEMS:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
+from harness.errors import CaseError
 from harness.findings import Verdict
 from harness.spec.expression import Expression
 from harness.spec.place import Place
@@ -120,3 +121,8 @@ class Case:
     @property
     def size_names(self) -> tuple[str, ...]:
         return tuple(size.name for size in self.sizes)
+
+    def nothing_admissible(self) -> CaseError:
+        assert self.require is not None
+        hint = "Widen the ranges in `sizes`, or loosen the condition."
+        return self.require.place.error("no sizes were found that meet this condition", hint)

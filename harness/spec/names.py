@@ -11,7 +11,9 @@ from harness.spec.place import did_you_mean
 from harness.spec.scope import PLACEHOLDER
 
 _SECTIONS = ("variants", "sizes", "let", *Role)
-_RESERVED = {"rng", "buffers", "np", *DTYPES}
+RESERVED = {"rng", "buffers", "np", *DTYPES}
+BLANK = "TODO"
+"""What `cuda-harness new` leaves for the author to fill in."""
 
 
 def declared_names(spec: Mapping[str, Node]) -> dict[str, str]:
@@ -20,7 +22,7 @@ def declared_names(spec: Mapping[str, Node]) -> dict[str, str]:
     for section in _SECTIONS:
         for key, _ in entries(spec.get(section)):
             name = key.value
-            if not name.isidentifier() or keyword.iskeyword(name) or name in _RESERVED:
+            if not name.isidentifier() or keyword.iskeyword(name) or name in RESERVED:
                 raise key.place.error(
                     f"{name!r} cannot be a name", "It must be a free Python name. Choose another."
                 )
@@ -80,10 +82,13 @@ def _check(user: Expression | Name, visible: set[str], case: Case, sections: Map
         return
     name = missing[0]
     place = user.place_of(name) if isinstance(user, Expression) else user.place
+    defined = ", ".join(f"{found} ({section})" for found, section in sections.items()) or "no names"
+    if name == BLANK:
+        hint = f"Replace {BLANK} with a NumPy expression, such as `2 * x + y`. This case defines {defined}."
+        raise place.error("this is not filled in yet", hint)
     if name in sections:
         hint = "The order is variants, sizes, let, then buffers; each sees only what comes before it."
         raise place.error(f"{name!r} ({sections[name]}) cannot be used here", hint)
     own = [found for found in global_names(case.reference) if found not in global_names(None)]
-    defined = ", ".join(f"{found} ({section})" for found, section in sections.items())
-    hint = did_you_mean(name, [*visible, *own, *HELPERS]) + f"This case defines {defined or 'no names'}."
+    hint = did_you_mean(name, [*visible, *own, *HELPERS]) + f"This case defines {defined}."
     raise place.error(f"unknown name {name!r}", hint)
