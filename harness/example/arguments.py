@@ -1,11 +1,10 @@
 """Checking `args` against a kernel's real signature, and packing them as it expects."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache
 from itertools import zip_longest
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,8 +21,7 @@ class Mismatch(Exception):
         self.position = position
 
 
-@dataclass(frozen=True)
-class _Packed:
+class _Packed(NamedTuple):
     data: bytes
     align: int = 1
     pointers: tuple[Pointer, ...] = ()
@@ -82,7 +80,8 @@ def _dtype_text(dtype: DType) -> str:
 
 def _append(data: bytearray, pointers: list[Pointer], packed: _Packed, at: int) -> None:
     data += bytes(at - len(data)) + packed.data
-    pointers += (Pointer(at + position, buffer, offset) for position, buffer, offset in packed.pointers)
+    for position, buffer, offset in packed.pointers:
+        pointers.append(Pointer(at + position, buffer, offset))
 
 
 def _convert(argument: Any, parameter: Parameter) -> _Packed:

@@ -32,7 +32,7 @@ class Comparison:
         if self.got.size > _PIECE or self.expected.dtype.kind not in "fc":
             return False
         excess = np.abs(self.got - self.expected) - rtol * np.abs(self.expected)
-        return bool(np.max(excess, initial=0) <= 0)
+        return bool(excess.max(initial=0) <= 0)
 
     def errors(self, where: Array) -> Array:
         """Infinite where only one side is NaN."""

@@ -30,11 +30,7 @@ class Layout:
 
 def layout_of(spec: BufferSpec, scope: Scope) -> Layout:
     declared = scope.evaluate(spec.dtype)
-    try:
-        dtype = np.dtype(declared)
-    except (TypeError, ValueError):
-        dtype = np.dtype(object)
-    if declared in (None, float, int) or dtype.hasobject or dtype.kind in "SUMm" or not dtype.itemsize:
+    if (dtype := _buffer_dtype(declared)) is None:
         hint = "Use a full name such as float32 or int64, or a NumPy dtype from reference.py."
         raise scope.error(spec.dtype.place, f"{declared!r:.60} is not a dtype that a buffer can have", hint)
     shape = tuple(scope.integer(length, spec.shape.place) for length in unwrap(scope.evaluate(spec.shape)))
@@ -43,9 +39,19 @@ def layout_of(spec: BufferSpec, scope: Scope) -> Layout:
     return Layout(dtype.base, shape + dtype.shape or (1,))
 
 
+def _buffer_dtype(declared: Any) -> DType | None:
+    if declared is None or declared is float or declared is int:
+        return None
+    try:
+        dtype: DType = np.dtype(declared)
+    except (TypeError, ValueError):
+        return None
+    return None if dtype.hasobject or dtype.kind in "SUMm" or not dtype.itemsize else dtype
+
+
 def unwrap(items: Any) -> tuple[Any, ...]:
     """A list in a spec may have brackets of its own."""
-    return tuple(items[0] if len(items) == 1 and isinstance(items[0], list | tuple) else items)
+    return tuple(items[0] if len(items) == 1 and isinstance(items[0], (list, tuple)) else items)
 
 
 class Data:

@@ -60,13 +60,12 @@ def widen(array: Array) -> Array:
     """As `expect` sees a buffer: read-only, with floats in double precision."""
     if array.dtype.kind == "b":
         return read_only(bits(array) != 0)  # A kernel may store any non-zero byte.
-    with np.errstate(invalid="ignore"):  # A signalling NaN.
-        return read_only(array.astype(widened(array.dtype), copy=False))
+    return read_only(array.astype(widened(array.dtype), copy=False))
 
 
 def read_only(array: Array) -> Array:
     view = array.view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
 
 

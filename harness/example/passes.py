@@ -67,6 +67,7 @@ class Player:
         self._builds = builds
         self._monitor = monitor
         self._reply = reply
+        self._untouched: dict[tuple[int, int], list[Buffer]] = {}
         self.output = ""
         """What the kernels printed in the first pass. Later ones would only repeat it."""
         elements = sum(data.initial(name).size for name in self._case.buffers)
@@ -78,7 +79,8 @@ class Player:
         self, machine: Machine, phase: Phase, poison: int = POISON, output_poison: int | None = None
     ) -> Pass:
         """Outputs without a fill hold `output_poison`, by default the same as all other unwritten memory."""
-        result = Pass(list(self._fresh_buffers(poison, poison if output_poison is None else output_poison)))
+        poisons = poison, poison if output_poison is None else output_poison
+        result = Pass(self._untouched.pop(poisons, []) or list(self._fresh_buffers(*poisons)))
         machine.begin(result.buffers, self._script.symbols, poison, self._allowance)
         try:
             self._launch_all(machine, phase, result)
@@ -87,7 +89,9 @@ class Player:
             self._reply.steps += machine.steps
         printed = self._monitor.take_output()
         self.output = self.output or printed
-        if result.finished and phase is not Phase.CHECKED_LAUNCH:
+        if phase is Phase.CHECKED_LAUNCH:  # Its values are never fetched, unless for a launch loop.
+            self._untouched = {} if self._case.launch_loop else {poisons: result.buffers}
+        elif result.finished:
             machine.download()
         return result
 

@@ -1,7 +1,7 @@
 """Judging one `expect` entry."""
 
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from numbers import Real
 
 import numpy as np
@@ -98,10 +98,7 @@ class Judge:
 
     def _stored_as(self, field: str) -> DType:
         """The coarsest float that the key reads."""
-        arrays = [self._data.initial(name) for name in self._subjects]
-        parts = [part for array in arrays for label, part in fields(array) if label == field] or arrays
-        dtypes = [dtype for part in parts for dtype in float_dtypes(part.dtype)]
-        return max(dtypes, key=base_rtol, default=np.dtype(np.float64))
+        return _coarsest_float(tuple(self._data.initial(name).dtype for name in self._subjects), field)
 
     def _tolerance(self, comparison: Comparison) -> Tolerance:
         rtol, atol = self._given(self._entry.rtol), self._given(self._entry.atol)
@@ -194,6 +191,14 @@ class Judge:
         return Finding(
             Verdict.WRONG_VALUE, message, (), details or {}, next(iter(self._subjects), None), where
         )
+
+
+@cache
+def _coarsest_float(dtypes: tuple[DType, ...], field: str) -> DType:
+    arrays = [np.empty(0, dtype) for dtype in dtypes]
+    parts = [part for array in arrays for label, part in fields(array) if label == field] or arrays
+    floats = [dtype for part in parts for dtype in float_dtypes(part.dtype)]
+    return max(floats, key=base_rtol, default=np.dtype(np.float64))
 
 
 def _comparable(got: Array, expected: Array) -> bool:

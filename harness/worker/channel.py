@@ -1,30 +1,40 @@
 """The socket between the supervisor and the worker."""
 
-import os
-import time
+import pickle
 from multiprocessing.connection import Connection
 from select import POLLIN, poll
 from typing import Any
 
-_SPIN_SECONDS = 0.002
+import msgspec
+
+from harness.example.request import Reply, Request
+
+_ENCODER = msgspec.msgpack.Encoder()
+_TAGS = {Request: b"Q", Reply: b"R"}
+_DECODERS: dict[bytes, msgspec.msgpack.Decoder[Any]] = {
+    tag: msgspec.msgpack.Decoder(type_) for type_, tag in _TAGS.items()
+}
 
 
 class Channel:
+    """Requests and replies go as MessagePack, as pickling them would be a fifth of a small example's time."""
+
     def __init__(self, connection: "Connection[Any, Any]") -> None:
-        self.send, self.close = connection.send, connection.close
+        self.close = connection.close
         self._connection = connection
         self._poller = poll()
         self._poller.register(connection, POLLIN)
 
-    def wait(self, milliseconds: int | None) -> bool:
-        """Spins at first: waking a core that fell asleep takes longer than a small example does."""
-        deadline = time.monotonic() + _SPIN_SECONDS
-        while time.monotonic() < deadline:
-            if self._poller.poll(0):
-                return True
-            os.sched_yield()
+    def send(self, message: object) -> None:
+        try:
+            data = _TAGS[type(message)] + _ENCODER.encode(message)
+        except (KeyError, OverflowError, UnicodeEncodeError):  # Another message, a huge size, an odd path.
+            data = pickle.dumps(message)
+        self._connection.send_bytes(data)
+
+    def wait(self, milliseconds: int) -> bool:
         return bool(self._poller.poll(milliseconds))
 
     def receive(self) -> Any:
-        self.wait(None)
-        return self._connection.recv()
+        data = self._connection.recv_bytes()
+        return decoder.decode(data[1:]) if (decoder := _DECODERS.get(data[:1])) else pickle.loads(data)

@@ -1,7 +1,7 @@
 // z[i] = i. Each kernel has a fault that only compute-sanitizer can see on a GPU: the texture
-// instruction, which never runs, keeps our bounds checks out, and the profiler event the CPU checker.
+// instruction, which never runs, keeps our bounds checks out, and the video instruction the CPU checker.
 #define KERNEL(name) __global__ void name(const float* x, float* z, int n, int bad)
-#define UNCHECKABLE asm volatile("pmevent 1;"); if (n < 0) z[0] = tex1Dfetch<float>(n, 0)
+#define UNCHECKABLE asm volatile("{ .reg .s32 r; vmin.s32.s32.s32 r, 1, 2; }"); if (n < 0) z[0] = tex1Dfetch<float>(n, 0)
 
 KERNEL(stray_read) {
     UNCHECKABLE;
