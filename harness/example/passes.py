@@ -114,6 +114,7 @@ class Player:
             calls = _kept_in_step(calls, machine, result.buffers)
         for number, call in enumerate(calls):
             result.last_call = call
+            self._reply.loop_turns += self._case.launch_loop is not None
             if not (findings := self._refusals(call, number)):
                 self._monitor.announce(phase, number)
                 findings = machine.launch(call.launch)

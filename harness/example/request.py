@@ -71,6 +71,8 @@ class Reply:
     cost_a_worker: bool = False
     """The process had to be replaced."""
     passes: int = 0
+    loop_turns: int = 0
+    """Launches made by a launch loop, each of which copies the buffers back."""
     steps: int = 0
     would_pass: set[tuple[str, str]] | None = None
     """The audit's answer: each `expect` key with a lazy output that satisfies it."""
@@ -79,5 +81,7 @@ class Reply:
 
     @property
     def verdict(self) -> Verdict:
+        if not self.findings and not self.skipped:
+            return Verdict.PASS
         failures = [finding.verdict for finding in self.findings if not finding.noted]
         return min(failures, key=lambda v: v.rank, default=Verdict.SKIPPED if self.skipped else Verdict.PASS)
