@@ -13,6 +13,7 @@ _MISHAP = 10**15
 _EXACT_BOUNDS_BYTES = 256 << 20
 _NIGHTLY_SECONDS = 60.0
 _INSTRUCTIONS_PER_STEP = 2
+_LOOP_TURN = 100_000
 _ENOUGH_TO_SEE_A_HANG = 2**33
 """Instructions. With fewer, an endless loop would look like a size that is too large."""
 _ALL_KINDS = tuple(DataKind)
@@ -47,7 +48,8 @@ class Plan:
     def work_done(self, reply: Reply, probe: Probe) -> int:
         if reply.verdict is Verdict.TIMEOUT or reply.cost_a_worker:
             return _MISHAP
-        return self._host_work(probe.nbytes, reply.passes) + reply.steps // _INSTRUCTIONS_PER_STEP
+        looping = reply.loop_turns * (_LOOP_TURN + probe.nbytes // 4)
+        return self._host_work(probe.nbytes, reply.passes) + looping + reply.steps // _INSTRUCTIONS_PER_STEP
 
     def checker_work(self, reply: Reply, probe: Probe) -> int:
         """What the CPU checker added to a run on a GPU."""
@@ -74,7 +76,7 @@ class Plan:
 def plan_for(settings: Settings, environment: Environment) -> Plan:
     on_gpu, memory = environment.backend == "gpu", environment.memory
     if settings.profile == "quick":
-        work, example_work = (8 * 10**8, 3 * 10**8) if on_gpu else (15 * 10**8, 6 * 10**8)
+        work, example_work = (8 * 10**8, 3 * 10**8) if on_gpu else (10**9, 6 * 10**8)
         budget = Budget(work, example_work, memory, builds=8, draws=40 if settings.sweep else 300)
         checker = 2 * 10**7
     else:

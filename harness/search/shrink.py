@@ -1,6 +1,7 @@
 """Finds the smallest sizes that still show a bug."""
 
 import heapq
+from bisect import bisect_left
 from collections.abc import Callable
 from itertools import combinations, permutations
 
@@ -67,11 +68,19 @@ class Shrinker:
                 sizes = replaced(sizes, i, self.space.axes[i].snap(value))
             return self.space.settle(sizes, lead)
 
-        any(self._improves(line(rung)) for rung in axis.rungs if rung < self.best[lead])
+        rungs = [rung for rung in axis.rungs if rung < self.best[lead]]
+        if self._needs_builds(line(axis.low)):
+            bisect_left(rungs, True, key=lambda rung: self._improves(line(rung)))
+        else:
+            any(self._improves(line(rung)) for rung in rungs)
         spacing = axis.at(1) - axis.low
         for step in (*(spacing * short for short in _SHORT_STEPS), *axis.strides):
             if step and self.best[lead] - step >= axis.low:
                 self._descend(line, lead, step)
+
+    def _needs_builds(self, other: Sizes | None) -> bool:
+        """Where a size is compiled in, there are too few builds to try each rung."""
+        return other is not None and self.space[other].build != self.space[self.best].build
 
     def _descend(self, line: Line, axis: int, step: int) -> None:
         """Bisect over the values that keep the remainder by `step`."""

@@ -45,7 +45,12 @@ def sweep_between(trials: Trials, purse: Purse, rng: Random) -> None:
     if len(space.axes) > 1:
         _run_all(trials, _cheapest_first(trials, boundaries.interactions(space)), purse.share(0.5))
         _run_mixtures(trials, purse.share(0.5), rng)
-    _sweep_short_ranges(trials, purse.beside(1.5 * budget.work))
+    lengths = sorted((len(axis.values), i) for i, axis in enumerate(space.axes))
+    short = [i for length, i in lengths if length <= budget.dense]
+    middling = [i for length, i in lengths if budget.dense < length <= 4 * budget.dense]
+    own = purse.beside(2 * budget.work)
+    _sweep_ranges(trials, short, own)
+    _sweep_ranges(trials, middling, purse.beside(own.work - budget.work))
     _run_until_repetitive(trials, boundaries.consecutive(space, budget.dense), purse)
     if len(space.axes) == 1:
         _run_mixtures(trials, purse, rng)
@@ -57,14 +62,13 @@ def _blame(trials: Trials, sizes: Sizes, purse: Purse) -> str:
     return trials.obstacle(sizes, purse) or "work"
 
 
-def _sweep_short_ranges(trials: Trials, purse: Purse) -> None:
-    """Shortest first, since a range is worth most when it is complete."""
-    space, count = trials.space, trials.budget.dense
-    ceiling = 8 * purse.work / count
-    for length, i in sorted((len(axis.values), i) for i, axis in enumerate(space.axes)):
-        if length <= 2 * count:
-            line = filter(None, boundaries.consecutive_along(space, i, count))
-            _run_until_repetitive(trials, takewhile(lambda s: trials.costs_at_most(s, ceiling), line), purse)
+def _sweep_ranges(trials: Trials, axes: list[int], purse: Purse) -> None:
+    """One after another, since a range is worth most when it is complete."""
+    count = trials.budget.dense
+    ceiling = 12 * trials.budget.work / count
+    for axis in axes:
+        line = filter(None, boundaries.consecutive_along(trials.space, axis, count))
+        _run_until_repetitive(trials, takewhile(lambda s: trials.costs_at_most(s, ceiling), line), purse)
 
 
 def _run_mixtures(trials: Trials, purse: Purse, rng: Random) -> None:
