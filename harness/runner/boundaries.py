@@ -66,6 +66,12 @@ class Terrain:
         """Those that do not depend on a size."""
         return sorted({extent for block in self._blocks for extent in block if extent > 1})
 
+    def block_lengths(self, name: str) -> list[int]:
+        """What the grid divides this size by; failing that, the block's longest side."""
+        grids = (item for launch in self._case.launches for item in items(self._formulas.of(launch.grid)))
+        cutting = (grid for grid in grids if name in {getattr(node, "id", None) for node in ast.walk(grid)})
+        return sorted({length for grid in cutting for length in divisors(grid)}) or self.block_extents[-1:]
+
     def strides(self) -> frozenset[int]:
         found = {*_WARP_AND_VECTORS, *self.block_extents, *map(prod, self._blocks)}
         found.update(divisor for tree in self._trees for divisor in divisors(tree))

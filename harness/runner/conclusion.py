@@ -20,7 +20,7 @@ def record_examples(record: TestRecord, inquiry: Inquiry) -> None:
     record.examples = [example.record() for example in inquiry.examples.values()]
     record.checks = [check for check in Check if any(check in example.checks for example in record.examples)]
     record.ranges = {
-        each.name: SizeRange(each.values[0], each.values[-1], terrain.block_extents)
+        each.name: SizeRange(each.values[0], each.values[-1], terrain.block_lengths(each.name))
         for each in terrain.dimensions
     }
 
