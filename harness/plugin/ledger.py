@@ -12,6 +12,7 @@ from msgspec.json import encode
 
 from harness.plugin.dispatch import Dispatch
 from harness.report.changes import Baseline
+from harness.report.paths import relative_to
 from harness.report.record import ExampleRecord, Outcome, Results, Run, TestRecord
 
 
@@ -19,6 +20,7 @@ class Ledger:
     """Its keys are pytest's node ids."""
 
     def __init__(self, root: Path) -> None:
+        self._root = root
         self._commit = _describe_commit(root)
         self._started = time.time()
         self._runs: list[Run] = []
@@ -54,7 +56,7 @@ class Ledger:
         if report.nodeid in self._stand_ins:
             run, test = self._stand_ins[report.nodeid]
             outcome = Outcome.ERROR if report.failed else Outcome.SKIPPED
-            test = replace(test, outcome=outcome, reason=_pytests_reason(report))
+            test = relative_to(self._root, replace(test, outcome=outcome, reason=_pytests_reason(report)))
             self.enter(report.nodeid, Dispatch(run=run, finished=test))
         self._finished[report.nodeid] |= report.nodeid in self._entries or report.passed
 
@@ -87,6 +89,8 @@ class Ledger:
 def _pytests_reason(report: pytest.TestReport) -> str:
     if isinstance(report.longrepr, tuple):
         return report.longrepr[2].removeprefix("Skipped: ")
+    if crash := getattr(report.longrepr, "reprcrash", None):
+        return f"{crash.path}:{crash.lineno}: {crash.message}"
     return report.longreprtext or "the test never ran its case"
 
 

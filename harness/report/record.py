@@ -81,7 +81,7 @@ class SizeRange:
     min: int
     max: int
     strides: list[int] = field(default_factory=list)
-    """The block extents, whose multiples a matrix marks."""
+    """The lengths of a block along this size, whose multiples a matrix marks."""
 
 
 @dataclass

@@ -66,7 +66,7 @@ class Project:
 
     def start(self, command, **environment):
         plugins = ["harness.plugin"]
-        if " -n " in command:
+        if " -n " in command or " --tx " in command:
             plugins.append(pytest.importorskip("xdist.plugin").__name__)
         dropped = ("GITHUB_", "PYTEST_", "PYTHONDONTWRITEBYTECODE")
         usual = {name: value for name, value in os.environ.items() if not name.startswith(dropped)} | {

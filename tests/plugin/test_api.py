@@ -68,6 +68,9 @@ def test_twice(cuda_case):
     cuda_case(**ramp())
     cuda_case(**ramp())
 
+def test_stumbles(cuda_case):
+    1 / 0
+
 def test_forgets(cuda_case):
     pass
 
@@ -119,10 +122,11 @@ def test_every_test_that_asks_for_the_fixture_is_in_the_reports(ran):
         ("test_lock", "error"),
         ("test_two_variants", "error"),
         ("test_twice", "error"),
+        ("test_stumbles", "error"),
         ("test_forgets", "skipped"),
         ("test_marked", "skipped"),
     ]
-    assert "7 failed, 5 passed, 1 skipped" in ran[1].stdout
+    assert "8 failed, 5 passed, 1 skipped" in ran[1].stdout
 
 
 def test_a_failure_is_shrunk_and_its_command_reproduces_it(ran):
@@ -147,6 +151,11 @@ def test_a_failure_is_shrunk_and_its_command_reproduces_it(ran):
 def test_an_error_points_at_the_tests_file(ran, name, words):
     assert words in ran[2][name]["reason"]
     assert words in ran[1].stdout
+
+
+def test_a_test_that_fails_before_its_case_is_explained_in_one_line(ran):
+    expected = f"test_ramp.py:{line_of('1 / 0')}: ZeroDivisionError: division by zero"
+    assert ran[2]["test_stumbles"]["reason"] == expected
 
 
 def test_the_marker_selects_cases_written_in_python(ran):

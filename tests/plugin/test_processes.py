@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import sys
 
 import psutil
 import pytest
@@ -30,6 +31,14 @@ def test_a_parallel_night_equals_a_serial_one_with_the_seed_that_it_printed(proj
     assert int(seed) == project.results("parallel")["run"]["seed"] != 0
     assert list(project.outcomes().values()) == ["failed", "failed", "passed", "passed"]
     assert comparable(project.results("parallel")) == comparable(project.results())
+
+
+def test_workers_named_with_tx_run_the_cases_as_the_manual_says(project):
+    project.add_case("right")
+    worker = f"popen//python={sys.executable}//chdir={project.root}"
+    run = project.pytest(f"-o testpaths=cases --dist=load --tx '{worker}'")
+    assert run.returncode == pytest.ExitCode.OK, run.stdout
+    assert project.outcomes() == {"right[BLOCK-4]": "passed"}
 
 
 def test_workers_are_numbered_on_each_host():
