@@ -33,9 +33,7 @@ static Copy *new_copy(void) {
 static u128 load_source(u64 from, u32 width, u32 source_width, Site site) {
     if (source_width >= width) return ptx_load_strong(from, width, PLAIN, site);
     if (source_width && from % width) report_access(MISALIGNED, from, width, READ, site);
-    u128 value = 0;
-    for (u32 byte = 0; byte < source_width; byte++) value |= (u128)ptx_load_u8(from + byte, site) << 8 * byte;
-    return value;
+    return load_bytes(from, source_width, site);
 }
 
 void ptx_copy_async(u64 to, u64 from, u32 width, u32 source_width, Site site) {

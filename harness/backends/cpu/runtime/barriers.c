@@ -110,10 +110,9 @@ void excuse_from_barriers(void) {
 
 static const Thread *first_in(const Warp *warp, u32 lanes) { return &warp->lanes[__builtin_ctz(lanes)]; }
 
-static NORETURN void report_stuck(Kind kind, const Thread *waiter, const Thread *absent) {
+static void report_stuck(Kind kind, const Thread *waiter, const Thread *absent) {
     Party party = party_of(waiter, waiter->site, READ), other = party_of(absent, absent->site, READ);
     report((Record){kind, .detail = waiter->mask, .party = party, .other = other});
-    stop(FINISHED);
 }
 
 static u32 lanes_elsewhere(const Warp *warp, const Thread *waiter) {
@@ -125,14 +124,18 @@ static u32 lanes_elsewhere(const Warp *warp, const Thread *waiter) {
     return elsewhere;
 }
 
-void report_deadlock(void) {
+/* No thread can move. A warp operation goes on without its missing lanes, in case that is allowed. */
+void break_deadlock(void) {
     const Thread *parked = NULL;
-    for (const Warp *warp = block.warps; warp < block.warps + block.warp_count; warp++) {
+    for (Warp *warp = block.warps; warp < block.warps + block.warp_count; warp++) {
         if (warp->gathering) {
             const Thread *waiter = first_in(warp, warp->gathering);
-            report_stuck(STUCK_IN_WARP, waiter, first_in(warp, lanes_elsewhere(warp, waiter)));
+            u32 missing = lanes_elsewhere(warp, waiter);
+            report_stuck(STUCK_IN_WARP, waiter, first_in(warp, missing));
+            return resolve_gather(warp, waiter, waiter->mask & warp->live & ~missing);
         }
         if (warp->parked && !parked) parked = first_in(warp, warp->parked);
     }
     report_stuck(STUCK_AT_BARRIER, parked, parked);
+    stop(FINISHED);
 }

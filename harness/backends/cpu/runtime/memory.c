@@ -33,15 +33,19 @@ u64 ptx_push_frame(RegionRoom *room, u8 *bytes, u64 size, u16 *written, Site sit
 /* ---- Checks ---- */
 
 static COLD void report_bad_address(u64 address, u32 width, Action action, Site site) {
+    if (address >> 32 == GRID_WORKSPACE) ptx_refuse("grid-wide synchronisation", site);
     Kind kind = ptx_space_of(address) == NOWHERE ? WILD_POINTER : address % width ? MISALIGNED : OUT_OF_BOUNDS;
     report_access(kind, address, width, action, site);
+}
+
+INLINE bool is_inside(const Region *region, u64 offset, u32 width) {
+    return offset < region->size && offset + width <= region->size;
 }
 
 /* NULL, after a report, unless the access is aligned and within its region. */
 INLINE Region *locate(u64 address, u32 width, Action action, Site site) {
     Region *region = region_at(address);
-    u64 offset = offset_of(address);
-    if (UNLIKELY(offset >= region->size || offset + width > region->size || offset & (width - 1))) {
+    if (UNLIKELY(!is_inside(region, offset_of(address), width) || address & (width - 1))) {
         report_bad_address(address, width, action, site);
         return NULL;
     }
@@ -83,7 +87,24 @@ INLINE u128 bytes_at(const Region *region, u64 offset, u32 width) {
 
 /* ---- Plain accesses ---- */
 
+/* A local array that is cast to a vector ships in registers, so where the debug build puts it means nothing. */
+INLINE bool is_unaligned_local(u64 address, u32 width) {
+    return UNLIKELY(address & (width - 1)) && ptx_space_of(address) == LOCAL &&
+           is_inside(region_at(address), offset_of(address), width);
+}
+
+u128 load_bytes(u64 address, u32 count, Site site) {
+    u128 value = 0;
+    for (u32 byte = 0; byte < count; byte++) value |= (u128)ptx_load_u8(address + byte, site) << 8 * byte;
+    return value;
+}
+
+static COLD void store_bytes(u64 address, u128 value, u32 count, Site site) {
+    for (u32 byte = 0; byte < count; byte++) ptx_store_u8(address + byte, value >> 8 * byte, site);
+}
+
 INLINE u128 load(u64 address, u32 width, Site site) {
+    if (is_unaligned_local(address, width)) return load_bytes(address, width, site);
     Region *region = locate(address, width, READ, site);
     if (!region) return 0;
     check_written(region, address, width, site);
@@ -92,6 +113,7 @@ INLINE u128 load(u64 address, u32 width, Site site) {
 }
 
 INLINE void store(u64 address, u128 value, u32 width, Strength strength, Site site) {
+    if (is_unaligned_local(address, width)) return store_bytes(address, value, width, site);
     Region *region = locate_writable(address, width, WRITE, site);
     if (!region) return;
     watch(region, offset_of(address), width, WRITE, strength, site, value);

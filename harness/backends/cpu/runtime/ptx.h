@@ -77,6 +77,8 @@ enum { DYNAMIC_SHARED = 1, RESERVED_SHARED, PARAMETERS, FIRST_VARIABLE, FIRST_FR
 
 #define ADDRESS(region) ((u64)(region) << 40 | 1ull << 39)
 #define SHARED_ADDRESS(region) ((u32)(region) << 24 | 1u << 23)
+/* The upper word of the address of a cooperative launch's state. Only a grid's sync() goes there. */
+#define GRID_WORKSPACE 0x67726964u
 
 INLINE u64 generic_from_shared(u32 address) { return ADDRESS(address >> 24) + (address & 0xffffff) - (1 << 23); }
 EXPORT u32 ptx_shared_from_generic(u64 address);

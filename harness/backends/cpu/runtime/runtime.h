@@ -158,8 +158,9 @@ void count_poll(u64 address, u64 value, Site site);
 /* barriers.c, warp.c */
 void reset_barriers(void);
 void excuse_from_barriers(void);
-NORETURN void report_deadlock(void);
+void break_deadlock(void);
 void gather(u32 mask, Resolver *resolver, void *operands, Site site);
+void resolve_gather(Warp *warp, const Thread *thread, u32 lanes);
 void excuse_from_gathers(Warp *warp);
 void release_converged(Warp *warp);
 
@@ -183,6 +184,7 @@ void refine_shadow(Region *region, u32 width);
 
 /* memory.c, async_copy.c */
 Region *region_at(u64 address);
+COLD u128 load_bytes(u64 address, u32 count, Site site);
 bool claim_for_copy(u64 address, u128 value, u32 width, Site site);
 void drop_copies(Thread *thread);
 

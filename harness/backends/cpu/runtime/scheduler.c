@@ -91,8 +91,7 @@ static Thread *search_block(void) {
     Thread *thread = find_ready();
     if (thread) return thread;
     resume_yielded();
-    thread = find_ready();
-    if (!thread) report_deadlock();
+    while (!(thread = find_ready())) break_deadlock();
     return thread;
 }
 

@@ -4,15 +4,20 @@
 
 #define OPERANDS(Type, lane) ((Type *)warp->lanes[lane].operands)
 
+/* `lanes` all wait for what `thread` does. */
+void resolve_gather(Warp *warp, const Thread *thread, u32 lanes) {
+    warp->gathering &= ~lanes;
+    warp->ready |= lanes;
+    if (block.acquired_by_any) share_acquired(warp, lanes);
+    thread->resolver(warp, lanes);
+}
+
 static void resolve_if_complete(Warp *warp, const Thread *thread) {
     u32 lanes = thread->mask & warp->live;
     if (lanes & ~warp->gathering) return;
     FOR_EACH_BIT(lane, lanes)
         if (warp->lanes[lane].mask != thread->mask || warp->lanes[lane].resolver != thread->resolver) return;
-    warp->gathering &= ~lanes;
-    warp->ready |= lanes;
-    if (block.acquired_by_any) share_acquired(warp, lanes);
-    thread->resolver(warp, lanes);
+    resolve_gather(warp, thread, lanes);
 }
 
 /* Lanes meet when they name the same operation and mask; since Volta it need not be the same instruction. */

@@ -1,10 +1,17 @@
 """What can be told about a function's registers without running it."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from harness.backends.cpu.translate.dataflow import (
+    closure,
+    is_copy,
+    read_before_written,
+    results_of,
+    sources_of,
+)
 from harness.ptx.ir import (
     Address,
     Function,
@@ -19,7 +26,6 @@ from harness.ptx.ir import (
     leaves,
 )
 
-_NO_RESULT = {"bra", "brx", "call", "nanosleep", "bar", "barrier"}
 _ADDRESS_ARITHMETIC = {"add", "sub", "mul", "mad", "shl", "and", "cvt"}
 _SYNCHRONISING = {"acquire", "acq_rel", "volatile", "relaxed", "cas", "exch", "fence", "membar", "mbarrier"}
 
@@ -42,22 +48,6 @@ class Place(NamedTuple):
 
     base: Hashable
     offset: int
-
-
-def results_of(instruction: Instruction) -> list[str]:
-    has_result = instruction.opcode not in _NO_RESULT or "red" in instruction.modifiers
-    if not has_result or not instruction.operands or isinstance(instruction.operands[0], Address):
-        return []
-    return list(_registers(instruction.operands[:1]))
-
-
-def sources_of(instruction: Instruction) -> list[str]:
-    operands = instruction.operands[1:] if results_of(instruction) else instruction.operands
-    return list(_registers((*operands, instruction.guard) if instruction.guard else operands))
-
-
-def is_copy(instruction: Instruction) -> bool:
-    return instruction.opcode == "mov" and all(isinstance(item, Register) for item in instruction.operands)
 
 
 class Facts:
@@ -197,12 +187,12 @@ class FunctionFacts:
         """The registers that matter to something other than a copy."""
         copies = [instruction for instruction in self._instructions if is_copy(instruction)]
         names = {name for step in self._instructions if not is_copy(step) for name in sources_of(step)}
-        return _closure(names, ((results_of(copy), sources_of(copy)) for copy in copies))
+        return closure(names, ((results_of(copy), sources_of(copy)) for copy in copies))
 
     @cached_property
     def undefined(self) -> set[str]:
-        """Registers that nothing writes. They stand for variables declared without a value."""
-        return set(self.function.registers) - set(self.definitions)
+        """Registers that stand for variables declared without a value."""
+        return read_before_written(self.function)
 
     @cached_property
     def maybe_undefined(self) -> set[str]:
@@ -210,7 +200,7 @@ class FunctionFacts:
         if self.is_library or not self.undefined:
             return set()
         copies = (instruction for instruction in self._instructions if is_copy(instruction))
-        return _closure(self.undefined, ((sources_of(copy), results_of(copy)) for copy in copies))
+        return closure(self.undefined, ((sources_of(copy), results_of(copy)) for copy in copies))
 
     def discards_atomic(self, call: Call) -> bool:
         """Whether this is `atomicAdd(...);` or the like, from which the thread learns nothing."""
@@ -240,20 +230,3 @@ class FunctionFacts:
 
 def _items(operand: Operand | None) -> tuple[Operand, ...]:
     return operand.items if isinstance(operand, Group) else ()
-
-
-def _registers(operands: Iterable[Operand]) -> Iterator[str]:
-    return (leaf.name for operand in operands for leaf in leaves(operand) if isinstance(leaf, Register))
-
-
-def _closure(start: set[str], edges: Iterable[tuple[list[str], list[str]]]) -> set[str]:
-    following: dict[str, list[str]] = defaultdict(list)
-    for tails, heads in edges:
-        for tail in tails:
-            following[tail] += heads
-    found, pending = set(start), list(start)
-    while pending:
-        fresh = set(following[pending.pop()]) - found
-        found |= fresh
-        pending += fresh
-    return found

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterator
 
 from harness.backends.cpu.translate import arithmetic, calls, collectives, matrix, memory
-from harness.backends.cpu.translate.facts import is_copy, results_of, sources_of
+from harness.backends.cpu.translate.dataflow import is_copy, results_of, sources_of
 from harness.backends.cpu.translate.forms import bits_of
 from harness.backends.cpu.translate.scope import Refusal, Scope
 from harness.ptx.ir import BranchTargets, Instruction, Label, Statement, Symbol, Variable, Verbatim

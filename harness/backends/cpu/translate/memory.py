@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from harness.backends.cpu.translate.arithmetic import encode, number, pack, unpack
-from harness.backends.cpu.translate.facts import results_of
+from harness.backends.cpu.translate.dataflow import results_of
 from harness.backends.cpu.translate.forms import bits_of, expand
 from harness.backends.cpu.translate.modifiers import Modifiers
 from harness.backends.cpu.translate.scope import Refusal, Scope

@@ -32,8 +32,9 @@ _SPECIAL_REGISTERS = {
     "%globaltimer": "ptx_clock()",
     # Cooperative groups keeps the state of tiles wider than a warp here.
     "%reserved_smem_offset_1": "SHARED_ADDRESS(RESERVED_SHARED)",
+    "%envreg1": "GRID_WORKSPACE",
+    "%envreg2": "0",
 }
-_GRID_WORKSPACE = ("%envreg1", "%envreg2")
 
 
 class Refusal(Exception):
@@ -57,7 +58,7 @@ class Scope:
     def name(self, ptx_name: str) -> str:
         """The trailing underscore keeps it apart from C's words and the runtime's."""
         if ptx_name not in self._names:
-            stem = re.sub(r"\W", "", ptx_name.removeprefix(self.function.name)).lstrip("_")
+            stem = re.sub(r"\W", "", ptx_name.removeprefix(self.function.name)).lstrip("_0123456789")
             self._names[ptx_name] = f"{stem}_{len(self._names)}_"
         return self._names[ptx_name]
 
@@ -75,9 +76,7 @@ class Scope:
             case Register(name) if name in _SPECIAL_REGISTERS:
                 return _SPECIAL_REGISTERS[name]
             case Register(name):
-                raise Refusal(
-                    "grid-wide synchronisation" if name in _GRID_WORKSPACE else f"the register {name}"
-                )
+                raise Refusal(f"the register {name}")
             case Immediate():
                 return f"{literal_bits(operand, type_) % (1 << 64):#x}ull"
             case Symbol():
