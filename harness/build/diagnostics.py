@@ -7,6 +7,10 @@ from harness.build.program import PROBE_FILE, Program
 from harness.errors import CaseError
 
 _MOST_LINES = 40
+_HEADER_HINT = (
+    "Name the header's folder in the case, as `options: [-I, path/from/the/spec]`. "
+    "`cuda-harness new` takes -I too."
+)
 _ERROR = re.compile(
     r"^(?P<file>.+?)(?:\((?P<line>\d+)\)|:(?P<gcc_line>\d+):\d+): (?:\w+ )?error[^:]*: (?P<cause>.*)", re.M
 )
@@ -34,7 +38,7 @@ def compile_error(program: Program, output: str) -> CaseError:
     if first["file"].endswith(PROBE_FILE) and line <= len(program.names):
         return _unknown_name(program, program.names[line - 1], cause)
     if "No such file" in cause:
-        shown += "\n\nName the header's folder in the case, as `options: [-I, path/from/the/spec]`."
+        shown += f"\n\n{_HEADER_HINT}"
     return CaseError(f"{first['file']}:{line}: compile error: {cause}\n\n{shown}")
 
 
@@ -54,7 +58,9 @@ def _unknown_name(program: Program, name: str, cause: str) -> UnknownName:
     noun, pattern = ("kernel", _KERNEL) if name in program.kernels else ("variable", _VARIABLE)
     declared = list(dict.fromkeys(pattern.findall(source)))
     bare = name.partition("<")[0].rpartition("::")[2].strip()
-    if bare in declared:
+    if "overloaded function" in cause and "<" not in name:
+        hint = f"{bare} is overloaded. A case needs a kernel with a name of its own."
+    elif bare in declared:
         hint = "Give the full C++ name, with its namespace and template arguments: ns::name<float, 256>."
     else:
         hint = "".join(f"Did you mean {nearest!r}? " for nearest in get_close_matches(bare, declared, n=1))

@@ -17,7 +17,7 @@ class Kind(IntEnum):
 
 
 _DTYPE_STEMS = {Kind.SIGNED: "int", Kind.UNSIGNED: "uint", Kind.FLOAT: "float", Kind.BFLOAT: "bfloat"}
-_C_NAMES = {
+C_NAMES = {
     "int8": "char",
     "int16": "short",
     "int32": "int",
@@ -61,7 +61,7 @@ class Type:
         if self.kind is Kind.STRUCT:
             name = f"struct<{self.itemsize} bytes>"
         else:
-            name = _C_NAMES.get(self.dtype or "", self.kind.name.lower())
+            name = C_NAMES.get(self.dtype or "", self.kind.name.lower())
         if self.lanes > 1:
             name = name.replace("unsigned ", "u") + str(self.lanes)
         return "const " * self.is_const + name + "*" * self.is_pointer

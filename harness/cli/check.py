@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
+from importlib.resources import files
 from pathlib import Path
 
 from harness.cli.rehearsal import rehearse
@@ -15,11 +16,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "paths", nargs="*", default=["."], metavar="PATH", help="folders, specs or test ids (default: .)"
     )
+    parser.add_argument("--print-schema", action="store_true", help="only print the JSON Schema of case.yaml")
     add_pytest_flags(parser)
 
 
 def run(arguments: Namespace) -> int:
     """Returns 1 if any case has an error."""
+    if arguments.print_schema:
+        print(files("harness.spec").joinpath("case.schema.json").read_text("utf-8"), end="")
+        return 0
     chosen = [(Path(path), name) for path, _, name in (each.partition("::") for each in arguments.paths)]
     specs = dict.fromkeys((spec, name) for path, name in chosen for spec in specs_under(path))
     if not specs:

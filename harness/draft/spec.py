@@ -83,7 +83,7 @@ class _Draft:
             largest = _LARGEST.get(max(len(names), 1 + habits.has_rows_of_blocks(self._body)), "33")
             span = f"{{min: 1, max: {'BLOCK' if one_block else largest}}}"
         self.sections["sizes"] += (f"{name}: {span}" for name in names)
-        return names
+        return habits.in_row_major_order(names)
 
     def _add_value(self, name: str, declared: Declared, type_: Type) -> None:
         if _is_aggregate(type_):

@@ -18,6 +18,7 @@ def parse_buffer(name: str, role: Role, node: Node) -> BufferSpec:
     match = _DECLARATION.fullmatch(source, 0, split)
     if not match or not match["shape"].strip():
         hint = "Write a dtype and a shape, and perhaps a fill: float32[rows, cols], or int32[1] = 0."
+        hint += " A plain number belongs in `let`." * ("[" not in source)
         raise place.error("cannot read this buffer", hint)
 
     def part(start: int, end: int, as_list: bool = False) -> Expression:
@@ -28,6 +29,10 @@ def parse_buffer(name: str, role: Role, node: Node) -> BufferSpec:
         hint = f"Write {_AMBIGUOUS[dtype.text]}: C and NumPy disagree on its size."
         raise dtype.place.error(f"{dtype.text!r} is ambiguous", hint)
     fill = source[split + 1 :].strip()
+    if split < len(source) and not fill:
+        raise place.within(split, 1).error(
+            "the fill is missing", "Write an expression, or `...` for seeded data."
+        )
     seeded = fill == "..." or (role is Role.INPUT and split == len(source))
     has_fill = split < len(source) and not seeded
     return BufferSpec(

@@ -1,6 +1,7 @@
 """The names that every expression can use, and those that `reference.py` adds."""
 
 import builtins
+import math
 import sys
 import traceback
 from dataclasses import dataclass
@@ -25,6 +26,8 @@ DTYPES: dict[str, Any] = {
 
 def cdiv(a: Any, b: Any) -> Any:
     """Division, rounded up."""
+    if isinstance(a, float) or isinstance(b, float):  # As in 1e6.
+        return math.ceil(a / b)
     return (a + b - 1) // b
 
 

@@ -1,18 +1,10 @@
-"""YAML as a tree of text that remembers where each piece stood.
+"""A spec as a tree of text that remembers where each piece stood."""
 
-Scalars stay text, so `n`, `on` and `1e-5` mean what the expression evaluator says they mean.
-"""
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from pathlib import Path
-
-import yaml
-
-from harness.errors import CaseError
-from harness.spec.place import Place, did_you_mean, shown
-
-_QUOTING_HINT = "Put an expression in quotes if it holds ': ', or starts with a bracket or a quote."
+from harness.spec import hints
+from harness.spec.place import Place, did_you_mean
 
 
 @dataclass(frozen=True)
@@ -37,33 +29,32 @@ class Table:
 Node = Text | Items | Table
 
 
-def read_document(path: Path) -> Node:
-    try:
-        text = path.read_text("utf-8-sig")
-    except (OSError, UnicodeDecodeError) as error:
-        raise CaseError(f"{shown(path)}: cannot read the spec: {error}") from None
-    return _Reader(path, text).read()
-
-
 def entries(node: Node | None) -> tuple[tuple[Text, Node], ...]:
     """A mapping's pairs. A key that is absent or left empty has none."""
     if isinstance(node, Table):
+        for key, value in node.entries:
+            if _is_empty(value) and (hint := hints.for_tight_colon(key.value)):
+                raise key.place.error(f"YAML reads {key.value!r} as one word", hint)
         return node.entries
-    if node is None or (isinstance(node, Text) and not node.value):
+    if node is None or _is_empty(node):
         return ()
-    raise node.place.error("expected a mapping", "Write one `name: value` on each line, indented.")
+    hint = hints.for_tight_colon(node.value) if isinstance(node, Text) else ""
+    raise node.place.error("expected a mapping", hint or "Write one `name: value` on each line, indented.")
 
 
-def fields(node: Node, known: Iterable[str], required: Iterable[str] = ()) -> dict[str, Node]:
+def fields(node: Node, known: Iterable[str], required: Sequence[str] = ()) -> dict[str, Node]:
     known = list(known)
-    for key, _ in entries(node):
+    for key, value in entries(node):
         if key.value not in known:
             hint = f"{did_you_mean(key.value, known)}The keys here are {', '.join(known)}."
-            raise key.place.error(f"unknown key {key.value!r}", hint)
+            was_cut_off = _is_empty(value) and key.place.line_text[: key.place.column].rstrip().endswith(",")
+            raise key.place.error(
+                f"unknown key {key.value!r}", hints.QUOTING_IN_BRACES if was_cut_off else hint
+            )
     found = {key.value: value for key, value in entries(node)}
     for name in required:
         if name not in found:
-            raise node.place.error(f"the key {name!r} is missing")
+            raise node.place.error(f"the key {name!r} is missing", f"Give {', '.join(required)}.")
     return found
 
 
@@ -71,68 +62,14 @@ def listed(node: Node | None) -> tuple[Node, ...]:
     """A list's items. A single value is a list of one."""
     if isinstance(node, Items):
         return node.items
-    return () if node is None or (isinstance(node, Text) and not node.value) else (node,)
+    return () if node is None or _is_empty(node) else (node,)
 
 
 def text(node: Node) -> Text:
     if not isinstance(node, Text):
-        raise node.place.error("expected a single value", _QUOTING_HINT)
+        raise node.place.error("expected a single value", hints.QUOTING)
     return node
 
 
-class _Reader:
-    def __init__(self, path: Path, source: str) -> None:
-        self._path = path
-        self._source = source
-        self._lines = source.split("\n")
-
-    def read(self) -> Node:
-        try:
-            for event in yaml.parse(self._source, yaml.BaseLoader):
-                self._reject_tag(event)
-            root = yaml.compose(self._source, yaml.BaseLoader)
-        except yaml.MarkedYAMLError as error:
-            mark = error.problem_mark
-            assert mark is not None
-            raise self._place("", mark.line, mark.column, 1).error(
-                f"bad YAML: {error.problem}", _QUOTING_HINT
-            ) from None
-        except yaml.YAMLError as error:
-            raise CaseError(f"{shown(self._path)}: bad YAML: {error}") from None
-        if root is None:
-            raise CaseError(f"{shown(self._path)}:1: the spec is empty")
-        return self._convert(root, "")
-
-    def _reject_tag(self, event: yaml.Event) -> None:
-        if getattr(event, "tag", None) and (mark := event.start_mark):
-            place = self._place("", mark.line, mark.column, 1)
-            raise place.error(
-                "YAML reads '!' as a tag, and tags are not allowed", "For negation write `not`."
-            )
-
-    def _place(self, key: str, line: int, column: int, width: int) -> Place:
-        return Place(self._path, key, line, column, width, self._lines[min(line, len(self._lines) - 1)])
-
-    def _convert(self, node: yaml.Node, key: str) -> Node:
-        start, end = node.start_mark, node.end_mark
-        last_column = end.column if end.line == start.line else len(self._lines[start.line])
-        place = self._place(key, start.line, start.column, last_column - start.column)
-        if isinstance(node, yaml.ScalarNode):
-            quoted = node.style in ("'", '"')
-            return Text(place.within(1, place.width - 2) if quoted else place, node.value, quoted)
-        if isinstance(node, yaml.SequenceNode):
-            return Items(place, tuple(self._convert(item, key) for item in node.value))
-        return Table(place, tuple(self._pairs(node, key).values()))
-
-    def _pairs(self, node: yaml.Node, parent: str) -> dict[str, tuple[Text, Node]]:
-        pairs: dict[str, tuple[Text, Node]] = {}
-        for key_node, value_node in node.value:
-            key = text(self._convert(key_node, parent))
-            if key.value in pairs:
-                first = pairs[key.value][0].place.line + 1
-                raise key.place.error(f"duplicate key {key.value!r}", f"It is on line {first} too. Keep one.")
-            value = self._convert(value_node, f"{parent}.{key.value}" if parent else key.value)
-            if isinstance(value, Text) and not value.value:
-                value = replace(value, place=replace(key.place, key=value.place.key))
-            pairs[key.value] = (key, value)
-        return pairs
+def _is_empty(node: Node) -> bool:
+    return isinstance(node, Text) and node.value in (("",) if node.quoted else ("", "~", "null"))

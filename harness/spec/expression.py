@@ -9,12 +9,14 @@ from functools import cache
 from types import CodeType
 from typing import Self
 
+from harness.spec import hints
 from harness.spec.document import Items, Node, Text, text
 from harness.spec.place import Place
 
 DOLLAR = "\N{RUNIC LETTER FEHU FEOH FE F}"
 """Stands in for the `$` of `$NAME`, as a letter that Python allows in a name and nobody types."""
 FILE_NAME = "<spec>"
+MOST_DEPTH = 100
 _DOLLAR_OR_STRING = re.compile(r"""("[^"]*"|'[^']*')|\$(?=[A-Za-z_])""")
 
 
@@ -32,13 +34,21 @@ class Expression:
         """`as_list` reads it as the inside of a tuple."""
         if not source.strip():
             raise place.error("expected an expression")
+        _refuse_misreadings(source, place, as_list)
         body = undollar(source)
         python = f"({body.rstrip().rstrip(',')}\n,)" if as_list else f"({body}\n)"
         try:
+            if _is_too_deep(python):
+                raise RecursionError
             _compile(python)
+        except (RecursionError, MemoryError):  # Python's parser gives up with either.
+            hint = "Make it a function in reference.py."
+            raise place.error(f"an expression may nest at most {MOST_DEPTH} levels", hint) from None
         except SyntaxError as error:
             at = (error.offset or 0) - 2 if error.lineno == 1 else -1
-            raise place.within(at, 1).error(f"bad expression: {error.msg}", _syntax_hint(source)) from None
+            raise place.within(at, 1).error(
+                f"bad expression: {error.msg}", hints.for_python(source)
+            ) from None
         return cls(source, place, _free_names(python), python)
 
     @classmethod
@@ -51,7 +61,7 @@ class Expression:
 
     @property
     def tree(self) -> ast.expr:
-        return ast.parse(self.python, mode="eval").body
+        return _parse(self.python)
 
     def place_of(self, name: str) -> Place:
         match = re.search(rf"(?<![\w.]){re.escape(name)}\b", undollar(self.text))
@@ -69,14 +79,20 @@ def _source(node: Node) -> str:
     return node.value if isinstance(node, Text) else text(node).value
 
 
+def _parse(python: str) -> ast.expr:
+    with warnings.catch_warnings(action="ignore"):
+        return ast.parse(python, mode="eval").body
+
+
 @cache
 def _compile(python: str) -> CodeType:
-    with warnings.catch_warnings(action="ignore", category=SyntaxWarning):
+    with warnings.catch_warnings(action="ignore"):
         return compile(python, FILE_NAME, "eval")
 
 
 def _free_names(python: str) -> tuple[str, ...]:
-    tables = [symtable.symtable(python, FILE_NAME, "eval")]
+    with warnings.catch_warnings(action="ignore"):
+        tables = [symtable.symtable(python, FILE_NAME, "eval")]
     names: list[str] = []
     for table in tables:
         tables += table.get_children()
@@ -84,8 +100,19 @@ def _free_names(python: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
-def _syntax_hint(source: str) -> str:
-    for c_operator, word in (("&&", "and"), ("||", "or")):
-        if c_operator in source:
-            return f"Expressions are Python: write `{word}` for `{c_operator}`."
-    return "Expressions are Python."
+def _is_too_deep(python: str) -> bool:
+    level: list[ast.AST] = [_parse(python)]
+    for _ in range(MOST_DEPTH):
+        level = [child for node in level for child in ast.iter_child_nodes(node)]
+    return bool(level)
+
+
+def _refuse_misreadings(source: str, place: Place, as_list: bool) -> None:
+    """Valid Python, but not what its author meant."""
+    code = _DOLLAR_OR_STRING.sub(lambda match: " " * len(match[0]), source)
+    for number in hints.THOUSANDS.finditer(code):
+        if ",0" in number[0] or (number[0] == code.strip() and not as_list):
+            raise place.within(number.start(), len(number[0])).error(*hints.for_thousands(number[0]))
+    if power := re.search(r"(?<![\w.])(?:2|10) *\^ *\d+\b", code):
+        problem, hint = "`^` is exclusive or", f"Write {power[0].replace('^', '**')} for the power."
+        raise place.within(power.start(), len(power[0])).error(problem, hint)

@@ -5,14 +5,16 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from harness.errors import CaseError
 from harness.findings import Verdict
 from harness.spec.buffers import parse_buffer
 from harness.spec.case import Case, Expectation, KnownFailure, LaunchSpec, Name, Reference, Role, SizeSpec
-from harness.spec.document import Items, Node, Table, Text, entries, fields, listed, read_document, text
+from harness.spec.document import Items, Node, Table, Text, entries, fields, listed, text
 from harness.spec.expression import Expression
 from harness.spec.names import check_names, declared_names
 from harness.spec.options import absolute_options
-from harness.spec.place import did_you_mean
+from harness.spec.place import did_you_mean, shown
+from harness.spec.reader import read_document
 from harness.spec.source import find_source
 from harness.spec.variants import literal, parse_variants
 
@@ -29,7 +31,10 @@ def case_name(path: Path) -> str:
 def load_case(path: Path) -> Case:
     path = Path(os.path.normpath(path.absolute()))
     file = path.with_name("reference.py")
-    reference = Reference(file, file.read_bytes()) if file.is_file() else None
+    try:
+        reference = Reference(file, file.read_bytes()) if file.is_file() else None
+    except OSError as error:
+        raise CaseError(f"{shown(file)}: cannot read it: {error.strerror}") from None
     return build_case(read_document(path), case_name(path), path, reference)
 
 
@@ -45,7 +50,7 @@ def build_case(root: Node, name: str, path: Path, reference: Reference | None) -
         description=text(spec["description"]).value.strip() if "description" in spec else "",
         source=find_source(spec.get("source"), path.parent, root.place),
         reference=reference,
-        options=absolute_options((text(item).value for item in listed(spec.get("options"))), path.parent),
+        options=_options(spec.get("options"), path.parent),
         sizes=tuple(_size(key.value, value) for key, value in entries(spec.get("sizes"))),
         variants=parse_variants(spec.get("variants")),
         let={key.value: Expression.of(value) for key, value in entries(spec.get("let"))},
@@ -77,6 +82,17 @@ def _check_format(root: Node) -> None:
 
 def _optional(table: Mapping[str, Node], key: str) -> Expression | None:
     return Expression.of(table[key]) if key in table else None
+
+
+def _options(node: Node | None, folder: Path) -> tuple[str, ...]:
+    if node is None:
+        return ()
+    try:
+        return absolute_options((text(item).value for item in listed(node)), folder)
+    except (OSError, RuntimeError, ValueError) as error:
+        raise node.place.error(
+            f"cannot read these flags: {error}", "List them: [-I, include, -DFAST]."
+        ) from None
 
 
 def _name(node: Node) -> Name:

@@ -12,6 +12,17 @@ from harness.spec.scope import PLACEHOLDER
 
 _SECTIONS = ("variants", "sizes", "let", *Role)
 RESERVED = {"rng", "buffers", "np", *DTYPES}
+_C_TYPES = {
+    "double": "float64",
+    "half": "float16",
+    "char": "int8",
+    "short": "int16",
+    "long": "int64",
+    "unsigned": "uint32",
+    "uint": "uint32",
+    "size_t": "uint64",
+    "float4": "float32, with a last axis of 4",
+}
 BLANK = "TODO"
 """What `cuda-harness new` leaves for the author to fill in."""
 
@@ -89,6 +100,10 @@ def _check(user: Expression | Name, visible: set[str], case: Case, sections: Map
     if name in sections:
         hint = "The order is variants, sizes, let, then buffers; each sees only what comes before it."
         raise place.error(f"{name!r} ({sections[name]}) cannot be used here", hint)
+    if name in _C_TYPES and any(user is buffer.dtype for buffer in case.buffers.values()):
+        raise place.error(f"{name!r} is C's name", f"Write {_C_TYPES[name]}.")
     own = [found for found in global_names(case.reference) if found not in global_names(None)]
     hint = did_you_mean(name, [*visible, *own, *HELPERS]) + f"This case defines {defined}."
+    if user in case.defines.values() and user.text == name:
+        hint += f""" If it is C++ text, quote it twice: "'{name}'"."""
     raise place.error(f"unknown name {name!r}", hint)

@@ -9,6 +9,9 @@ from typing import Self
 
 from harness.errors import CaseError
 
+_EXCERPT = 160
+"""The most characters of a line that an error shows."""
+
 
 @dataclass(frozen=True)
 class Place:
@@ -30,8 +33,10 @@ class Place:
         heading = (
             f"{shown(self.path)}:{number}:{self.column + 1}: {self.key + ': ' if self.key else ''}{problem}"
         )
-        width = max(1, min(self.width, len(self.line_text) - self.column))
-        excerpt = f"   {number} | {self.line_text}\n   {' ' * len(number)} | {' ' * self.column}{'^' * width}"
+        skipped = self.column - _EXCERPT // 2 if self.column >= _EXCERPT else 0
+        line, column = self.line_text[skipped : skipped + _EXCERPT], self.column - skipped
+        marks = " " * column + "^" * max(1, min(self.width, len(line) - column))
+        excerpt = f"   {number} | {line}\n   {' ' * len(number)} | {marks}"
         return CaseError(f"{heading}\n\n{excerpt}\n\n{hint}".rstrip())
 
 
@@ -41,6 +46,6 @@ def shown(path: Path | str) -> str:
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    by_lower_case = {choice.lower(): choice for choice in choices}
+    by_lower_case = {choice.lower(): str(choice) for choice in choices}
     nearest = get_close_matches(word.lower(), by_lower_case, n=1)
     return f"Did you mean {by_lower_case[nearest[0]]!r}? " if nearest else ""

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from harness.build.signature import C_NAMES
 from harness.errors import CaseError
 from harness.spec.builtins import describe_exception, global_names
 from harness.spec.case import Case, Name, Variant
@@ -110,4 +111,6 @@ class Scope:
 
 
 def c_literal(value: Any) -> str:
+    if isinstance(value, type):  # As in `T: float` or `T: $DTYPE`.
+        return C_NAMES.get(value.__name__, value.__name__)
     return str(value).lower() if isinstance(value, bool | np.bool_) else str(value)

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from importlib.util import decode_source
 from pathlib import Path
+from typing import TypeGuard
 
 from harness.errors import CaseError
 from harness.spec.case import Source
@@ -16,6 +17,7 @@ from harness.spec.place import Place, did_you_mean, shown
 
 EXPORT_SUFFIX = ".repro.cu"
 """A program exported into a case's folder must not be taken for its source."""
+_FIELD = re.compile(r"%%|%\((\w+)\)[sdifg]")
 _TAKE_A_SOURCE = ("SourceModule", "DynamicSourceModule", "RawKernel", "RawModule", "dedent")
 
 Complaint = Callable[[str, str], CaseError]
@@ -56,9 +58,10 @@ def _python_string(path: Path, name: str | None, error: Complaint) -> Source:
     try:
         script = decode_source(path.read_bytes())
         with warnings.catch_warnings(action="ignore"):
-            assigned = _assignments(ast.parse(script))
+            tree = ast.parse(script)
     except (SyntaxError, ValueError) as problem:
         raise error(f"cannot read {shown(path)}: {problem}", "") from None
+    assigned = _assignments(tree)
     if name not in assigned:
         literals = ((found, _literal(value)) for found, values in assigned.items() for value in values)
         kernels = [found for found, literal in literals if literal and "__global__" in str(literal.value)]
@@ -71,7 +74,20 @@ def _python_string(path: Path, name: str | None, error: Complaint) -> Source:
         hint = "The file is read, not run. Use a plain string or a .cu file, with macros for what varies."
         raise error(f"{name} is not a plain string", hint)
     opening = re.match(r"""\w?("{3}|'{3})\\\n""", ast.get_source_segment(script, literal) or "")
-    return Source(path, str(literal.value), literal.lineno + bool(opening))
+    code = str(literal.value)
+    if _is_template(tree, name, literal):
+        code = _FIELD.sub(lambda field: field[1] or "%", code)
+    return Source(path, code, literal.lineno + bool(opening))
+
+
+def _is_template(tree: ast.AST, name: str | None, literal: ast.Constant) -> bool:
+    """Whether the script fills it in with `%`. Each `%(NAME)s` then stands for a macro of that name."""
+    templates = (node.left for node in ast.walk(tree) if _is_formatting(node))
+    return any(each is literal or (isinstance(each, ast.Name) and each.id == name) for each in templates)
+
+
+def _is_formatting(node: ast.AST) -> TypeGuard[ast.BinOp]:
+    return isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mod)
 
 
 def _assignments(tree: ast.AST) -> dict[str | None, list[ast.expr]]:
@@ -85,7 +101,9 @@ def _assignments(tree: ast.AST) -> dict[str | None, list[ast.expr]]:
 
 
 def _literal(value: ast.expr) -> ast.Constant | None:
-    """The string itself, or that in `SourceModule("...")`."""
+    """The string itself, or that in `SourceModule("..." % fields)`."""
+    if _is_formatting(value):
+        return _literal(value.left)
     if isinstance(value, ast.Call) and value.args and ast.unparse(value.func).endswith(_TAKE_A_SOURCE):
         return _literal(value.args[0])
     return value if isinstance(value, ast.Constant) and isinstance(value.value, str) else None

@@ -1,0 +1,97 @@
+"""Each entry of bad_specs.txt is a title, one edit to a sound spec, and the exact message for it."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from harness.cli.rehearsal import rehearse
+from harness.errors import CaseError
+from harness.spec import load_case
+from harness.spec.reader import MOST_BYTES
+from tests.spec.saxpy import SPEC, edited, write_case
+
+ENTRY = re.compile(r"^== (.*)\n- (.*)\n\+ ?(.*)\n((?:(?!== ).*\n)*)", re.M)
+ENTRIES = ENTRY.findall(Path(__file__).with_name("bad_specs.txt").read_text("utf-8"))
+
+
+@pytest.fixture
+def error_for(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def error(spec):
+        with pytest.raises(CaseError) as raised:
+            case = load_case(write_case(tmp_path, spec))
+            rehearse(case, case.variants[0], seed=0)
+        return str(raised.value)
+
+    return error
+
+
+def unescaped(text):
+    return text.replace("\\n", "\n").replace("\\t", "\t")
+
+
+@pytest.mark.parametrize(("old", "new", "message"), [e[1:] for e in ENTRIES], ids=[e[0] for e in ENTRIES])
+def test_a_bad_spec_gets_its_message(error_for, old, new, message):
+    assert error_for(edited(unescaped(old), unescaped(new))) == message.strip()
+
+
+@pytest.mark.parametrize(
+    ("reference", "message"),
+    [
+        (
+            "def right(x):\n    return x[99]\n",
+            "case.yaml:17:6: expect.z: IndexError: index 99 is out of bounds for axis 0 with size 3"
+            " (at n=3)\n\n"
+            "   17 |   z: right(x)\n      |      ^^^^^^^^\n\nreference.py:2: in right\n    return x[99]",
+        ),
+        (
+            "\nimport nonesuch\n",
+            "reference.py raised ModuleNotFoundError: No module named 'nonesuch'\n\n"
+            "reference.py:2: in <module>\n    import nonesuch",
+        ),
+        ("def right(x)\n", "reference.py:1: SyntaxError: expected ':'"),
+    ],
+)
+def test_an_exception_in_the_reference_shows_only_its_own_lines(error_for, reference, message):
+    Path("reference.py").write_text(reference)
+    assert error_for(edited("2.5 * x + y", "right(x)")) == message
+
+
+BOMB = "let:\n  a0: &a0 [1, 1, 1, 1]\n" + "".join(
+    f"  a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}, *a{n}]\n" for n in range(20)
+)
+MERGE_BOMB = "let:\n  a0: &a0 {k: 1}\n" + "".join(
+    f"  a{n + 1}: &a{n + 1} {{<<: [*a{n}, *a{n}, *a{n}, *a{n}]}}\n" for n in range(12)
+)
+
+
+@pytest.mark.parametrize(
+    ("spec", "problem"),
+    [
+        (SPEC + "#" * MOST_BYTES + "\n", "a spec may have at most 256 KiB"),
+        (SPEC + "require: " + "[" * 5000 + "\n", "a spec may nest at most 32 levels"),
+        (SPEC + "require: &a [*a]\n", "a spec may nest at most 32 levels"),
+        (SPEC + BOMB, "at most 20,000 values and 256 KiB"),
+        (SPEC + MERGE_BOMB, "at most 20,000 values and 256 KiB"),
+        (SPEC + f"options: [&a {'x' * 100_000}, *a, *a]\n", "at most 20,000 values and 256 KiB"),
+        (SPEC + "require: " + "1 + " * 20_000 + "1\n", "an expression may nest at most 100 levels"),
+        (SPEC + "require: " + "not " * 101 + "1\n", "an expression may nest at most 100 levels"),
+        (
+            edited("variants:\n", "variants:\n" + "".join(f"  V{n}: [0, 1]\n" for n in range(30))),
+            "a case may have at most 4,096 combinations of variants, not 2,147,483,648",
+        ),
+        (SPEC.replace("z = a", "é").encode("latin-1"), "case.yaml:1:14: this character is not UTF-8"),
+        (SPEC + "\x1a", "case.yaml:18:1: the character '\\x1a' is not allowed"),
+        (SPEC + 'options: "\\0"\n', "this escape gives a character that is not allowed"),
+        (SPEC + 'options: "\\UFFFFFFFF"\n', "case.yaml:18:11: bad YAML"),
+        (b"# Nothing yet.\n", "case.yaml:1: the spec is empty"),
+        (SPEC.encode(), "cannot choose a source: the folder has no .cu file"),
+    ],
+    ids=lambda text: repr(text[-24:]),
+)
+def test_a_spec_that_cannot_be_read_or_passes_a_limit_gets_a_short_error(error_for, spec, problem):
+    message = error_for(spec)
+    assert problem in message.splitlines()[0]
+    assert len(message) < 800
