@@ -67,11 +67,7 @@ class Inquiry:
                 problem, self._plan.budget, seed=settings.seed, first=regressions, sweep=settings.sweep
             )
         except NothingAdmissible:
-            assert self.case.require is not None
-            hint = "Widen the ranges in `sizes`, or loosen the condition."
-            raise self.case.require.place.error(
-                "no sizes were found that meet this condition", hint
-            ) from None
+            raise self.case.nothing_admissible() from None
         return replace(conclusion, bugs=self._confirmed(conclusion.bugs))
 
     def run_at(self, chosen: Mapping[str, int]) -> Conclusion:
