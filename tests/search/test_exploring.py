@@ -1,4 +1,5 @@
 import time
+from importlib import import_module
 
 import pytest
 
@@ -159,3 +160,30 @@ def test_nothing_is_written_to_the_working_folder(pretend, tmp_path, monkeypatch
     monkeypatch.chdir(tmp_path)
     assert pretend(LINE, "n > 9").search(sweep=False, draws=50).bugs
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("bug", ["n > 2**22 - 9", "n > 2**21 and n % 4 != 0"])
+def test_the_top_of_a_range_is_run_however_little_is_left_for_the_rest(pretend, bug):
+    assert pretend({"n": range(1, 2**22 + 1)}, bug).search(work=10**7).bugs
+
+
+def test_sizes_that_must_move_together_to_meet_require_are_explored(pretend):
+    ranges = {"h": range(1, 129), "w": range(1, 129), "k": range(1, 8), "s": range(1, 5)}
+    require = "k % 2 == 1 and s <= k <= min(h, w) and (h - k) % s == 0 and (w - k) % s == 0"
+    assert smallest(pretend(ranges, "s == 2 and k == 3 and w > 34", require).search()) == [(3, 35, 3, 2)]
+
+
+def test_a_range_that_fails_all_along_is_not_walked_to_its_end(pretend):
+    kernel = pretend(LINE, "True")
+    kernel.search()
+    assert len(kernel.runs) < 600
+
+
+def test_draws_do_not_depend_on_the_constants_in_loaded_modules(pretend, tmp_path, monkeypatch):
+    before, after = pretend(LINE), pretend(LINE)
+    before.search(sweep=False, draws=200)
+    (tmp_path / "some_constants.py").write_text(f"NUMBERS = {list(range(101, 5000, 7))}")
+    monkeypatch.syspath_prepend(tmp_path)
+    import_module("some_constants")
+    after.search(sweep=False, draws=200)
+    assert before.runs == after.runs

@@ -62,6 +62,6 @@ def test_failures_without_a_short_rule_get_no_pattern(pretend):
 
 def test_a_pattern_that_could_not_be_tested_is_not_printed(pretend):
     assert (
-        pretend(LINE, "n > 256").search(first=[(256,), (257,)], work=10**6, example_work=10**6).pattern
+        pretend(LINE, "n > 256").search(first=[(256,), (257,)], work=10**6, example_work=600_000).pattern
         is None
     )

@@ -70,3 +70,13 @@ def test_a_flaky_failure_is_reported_near_its_start_and_gets_no_pattern(pretend,
     assert bug.smallest in {run.sizes for run in kernel.runs if run.failed}
     assert 5000 < bug.smallest[0] < 5050
     assert conclusion.pattern is None
+
+
+def test_a_size_that_is_compiled_in_is_shrunk_within_the_builds(pretend):
+    conclusion = pretend({"n": range(1, 1025)}, "n > 256", build="n").search()
+    assert (conclusion.bugs[0].smallest, conclusion.pattern) == ((257,), "n > 256")
+
+
+def test_a_launch_that_only_the_kernel_s_own_limit_refuses_is_shrunk_past_the_device_s(pretend):
+    (bug,) = pretend(LINE, "n > 40000 and 'refused'", refused="n > 41728").search().bugs
+    assert bug.smallest == (40001,)

@@ -14,7 +14,7 @@ from harness.search.pattern.fit import fit
 from harness.search.pattern.formula import Formula
 from harness.search.problem import Origin, Result, Sizes
 from harness.search.space import Space, replaced
-from harness.search.trials import Trials
+from harness.search.trials import Trials, symptom_of
 
 _ROUNDS = 8
 _CHALLENGES = 48
@@ -42,20 +42,19 @@ def find_pattern(trials: Trials, purse: Purse, rng: Random) -> Formula | None:
 
 def _fit_results(trials: Trials, purse: Purse) -> Formula | None:
     failed = {sizes: result.bug is not None for sizes, result in trials.results.items()}
-    if formula := fit(trials.space, failed):
+    formula = fit(trials.space, failed)
+    if not trials.provisional or (formula and len(formula.comparisons) <= 1):
         return formula
     # A light pass may be a failure that takes another kind of data. Fit without them, then rerun them.
     certain = {sizes: fails for sizes, fails in failed.items() if sizes not in trials.provisional}
-    if len(certain) == len(failed) or not (formula := fit(trials.space, certain)):
-        return None
-    doubted = sorted(filter(formula.holds, trials.provisional), key=trials.space.order)
+    simpler = fit(trials.space, certain)
+    if simpler is None or (formula and formula.cost <= simpler.cost):
+        return formula
+    doubted = sorted(filter(simpler.holds, trials.provisional), key=trials.space.order)
     if len(doubted) > _CONFIRMATIONS and sum(map(trials.costs.estimate, doubted)) * THOROUGH > purse.work:
-        return None
-    for sizes in doubted:
-        result = trials.run(sizes, Origin.PATTERN, purse)
-        if result is None or result.bug is None:
-            break
-    return formula
+        return formula
+    confirmed = all(symptom_of(trials.run(sizes, Origin.PATTERN, purse)) for sizes in doubted)
+    return simpler if confirmed else formula or simpler
 
 
 def _challenge(trials: Trials, formula: Formula, purse: Purse, rng: Random) -> int:

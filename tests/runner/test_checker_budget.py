@@ -1,0 +1,81 @@
+"""On a GPU the race checker sees only the smaller examples. The replies here are scripted."""
+
+import pytest
+
+from harness.backends.limits import Limits
+from harness.example.request import Reply
+from harness.example.trial import RACE_CHECKS
+from harness.findings import Check, Finding, Location, Verdict
+from harness.report.record import Outcome, TestRecord
+from harness.runner import Environment, Settings
+from harness.runner.boundaries import Terrain
+from harness.runner.conclusion import record_examples, record_failures, record_outcome
+from harness.runner.inquiry import Inquiry
+from harness.runner.profiles import plan_for
+from tests.runner.increment import known, write_case
+
+INSTRUCTIONS_PER_ELEMENT = 1000
+
+
+class Hardware:
+    def __init__(self, races_above, wrong_above=2**30):
+        self.races_above, self.wrong_above = races_above, wrong_above
+
+    def examine(self, request):
+        n, reply = request.sizes["n"], Reply(checks={Check.LAUNCH, Check.VALUES, Check.BOUNDS}, passes=2)
+        if n > self.wrong_above:
+            reply.findings.append(Finding(Verdict.WRONG_VALUE, "wrong"))
+        if request.races and n * INSTRUCTIONS_PER_ELEMENT > request.allowance:
+            reply.over_budget = True
+        elif request.races:
+            reply.checks |= RACE_CHECKS
+            reply.findings += [Finding(Verdict.RACE, "racing", (Location("k.cu", 1),))] * (
+                n > self.races_above
+            )
+        return reply
+
+
+@pytest.fixture
+def search_on(tmp_path):
+    def run(hardware, more=""):
+        case, settings = write_case(tmp_path, more=more, high=2**20), Settings()
+        plan = plan_for(settings, Environment("gpu", "a device", None, "13.0", 1, None, Limits(), 2**30))
+        inquiry = Inquiry(case, Terrain(case, {}, 0, Limits(), plan), plan, hardware, None)
+        conclusion, record = inquiry.explore(settings, []), TestRecord("id", "case", {}, Outcome.SKIPPED)
+        record_examples(record, inquiry)
+        record_failures(record, inquiry, conclusion, settings, "pytest")
+        record_outcome(record, inquiry, conclusion, settings)
+        return record
+
+    return run
+
+
+def test_a_size_that_the_checker_left_out_is_no_pass_for_a_kernel_that_races(search_on):
+    record = search_on(Hardware(races_above=256))
+    assert record.pattern == "n > 256"
+    assert {each.verdict for each in record.examples if each.sizes["n"] > 256} == {"race", "skipped"}
+    assert "which this test's failure needs" in " ".join(record.not_run)
+
+
+def test_a_wrong_value_that_proves_to_be_the_same_race_is_reported_once(search_on):
+    (failure,) = search_on(Hardware(races_above=256, wrong_above=50_000)).failures
+    assert (failure.verdict, failure.sizes) == ("race", {"n": 257})
+
+
+def test_an_unlisted_verdict_is_replayed_with_the_checker_before_it_fails_the_test(search_on):
+    assert (
+        search_on(Hardware(races_above=50_000, wrong_above=50_000), known("race")).outcome == "known-failure"
+    )
+
+
+def test_a_known_race_beyond_the_checker_skips_the_test(search_on):
+    record = search_on(Hardware(races_above=50_000), known("race"))
+    assert record.outcome == "skipped"
+    assert "the check for races did not run at every size" in record.reason
+
+
+def test_a_correct_kernel_passes_and_says_where_the_checker_stopped(search_on):
+    record = search_on(Hardware(races_above=2**30))
+    (line,) = record.not_run
+    assert (record.outcome, record.examples) == ("passed", record.examples_run)
+    assert line.startswith("races, barriers, uninitialized in ")
