@@ -44,8 +44,6 @@ def _flags_to_repeat(item: pytest.Item) -> Iterator[str]:
     for flag in _FLAGS_THAT_DECIDE_A_VERDICT:
         if (value := config.getoption(flag)) is not None:
             yield f"{flag}={value}"
-    if config.getoption("cuda_sanitize"):
-        yield "--cuda-sanitize"
     # pytest looks for its configuration above the test that is named.
     if config.inipath and (config.getoption("inifilename") or config.inipath.parent not in item.path.parents):
         yield from ("-c", _from_here(config, config.inipath))
