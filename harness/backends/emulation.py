@@ -1,11 +1,13 @@
 """The CPU machine as a back end of its own."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from harness.backends.cpu import CpuMachine
 from harness.backends.limits import Limits
 from harness.backends.protocol import Machine
-from harness.build import Program, compile_ptx
+from harness.build import Compiled, Program, UnknownName, compile_ptx
+from harness.errors import CaseError
 
 
 class CpuBackend:
@@ -18,7 +20,7 @@ class CpuBackend:
 
 class CpuBuilds:
     def __init__(self, program: Program) -> None:
-        self.compiled = compile_ptx(program, arch="80", debug=True)
+        self.compiled = _debug_ptx(program)
         self.main: Machine = CpuMachine(self.compiled)
 
     def limits(self, kernel: str) -> Limits:
@@ -35,3 +37,15 @@ class CpuBuilds:
 
     def race_checker(self) -> None:
         return None
+
+
+def _debug_ptx(program: Program) -> Compiled:
+    """Source that compiles only for Hopper is no error: it runs until it meets what needs Hopper."""
+    try:
+        return compile_ptx(program, arch="80", debug=True)
+    except UnknownName:
+        raise
+    except CaseError:
+        with suppress(CaseError):
+            return compile_ptx(program, arch="90a", debug=True)
+        raise

@@ -46,10 +46,17 @@ class Run(NamedTuple):
     allow: str = ""
 
 
-class Specimens(CpuBackend):
-    """Each `KERNEL(name)` of a file in kernels/. The lines that a finding should name end in `// <-`."""
+class Specimens:
+    """Each `KERNEL(name)` of a file in kernels/. The lines that a finding should name end in `// <-`.
 
-    def __init__(self, name):
+    To an example it is a back end that answers every program with the whole file's build.
+    """
+
+    lost = False
+
+    def __init__(self, name, backend=None):
+        self._backend = backend or CpuBackend()
+        self.limits = self._backend.limits
         self.source = Path(__file__).with_name("kernels") / name
         self.marked_lines = {}
         for number, line in enumerate(self.source.read_text().splitlines(), 1):
@@ -60,7 +67,7 @@ class Specimens(CpuBackend):
 
     @cached_property
     def _builds(self):
-        return super().build(Program(self.source, tuple(self.marked_lines)))
+        return self._backend.build(Program(self.source, tuple(self.marked_lines)))
 
     def build(self, program):
         return self._builds
@@ -86,10 +93,15 @@ class Specimens(CpuBackend):
         assert {at.line for finding in findings for at in finding.locations} == self.marked_lines[kernel]
         return findings[0]
 
-    def assert_skips(self, cause, kernel, run):
-        reply = self.examine(kernel, run)
-        (line,) = self.marked_lines[kernel]
-        assert (reply.verdict, reply.checks) == ("skipped", set())
-        assert re.fullmatch(
-            rf"the CPU back end cannot run {cause}.* at .*{self.source.name}:{line}", reply.skipped
-        )
+
+def failures_on_gpu(name, runs):
+    """This opens a CUDA context, so tests call it in a process of its own."""
+    from harness.backends.gpu import Device, GpuBackend
+
+    device = Device()
+    try:
+        specimens = Specimens(name, GpuBackend(device))
+        replies = {kernel: specimens.examine(kernel, run) for kernel, run in runs.items()}
+        return {kernel: repr(reply) for kernel, reply in replies.items() if reply.verdict != "pass"}
+    finally:
+        device.context.pop()

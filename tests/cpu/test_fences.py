@@ -34,5 +34,5 @@ def test_innocent_twin_passes(kernel):
     assert fences.assert_passes(kernel, Run(INNOCENT[kernel], grid=4)).findings == []
 
 
-def test_wait_for_a_later_block_is_skipped_and_not_a_timeout():
-    fences.assert_skips("a wait for a later block", "waits_for_a_later_block", Run(grid=2))
+def test_wait_that_nothing_can_end_is_a_timeout():
+    fences.assert_finds("timeout", "waits_for_nobody", Run())

@@ -14,15 +14,8 @@ INNOCENT = {
     "maths_library": Run([[8] * 64, np.rint(1e5 * (np.exp(V) + np.log(V) + np.sin(1e6 * V) + V**2.5))]),
     "narrow_floats": Run(2 * X[:64] + 3 + (256.0 + X[:64]).astype(ml_dtypes.bfloat16).astype(int)),
     "tensor_cores": Run(FACTOR @ FACTOR.T + 1, block=32),
-    "texture_never_reached": Run([1]),
 }
 BUGS = {"fragment_past_the_end": "out-of-bounds-write", "trap": "crash"}
-UNSUPPORTED = {
-    "texture": "tex.1d",
-    "hopper_instruction": "wgmma.fence.sync.aligned",
-    "unknown_modifier": "min.xorsign.abs.f32",
-    "device_malloc": "a call of malloc",
-}
 
 
 @pytest.mark.parametrize("kernel", INNOCENT)
@@ -33,11 +26,6 @@ def test_kernel_gives_the_right_values(kernel):
 @pytest.mark.parametrize("kernel", BUGS)
 def test_bug_is_found_at_its_line(kernel):
     language.assert_finds(BUGS[kernel], kernel, Run(block=32))
-
-
-@pytest.mark.parametrize("kernel", UNSUPPORTED)
-def test_unsupported_instruction_skips_and_is_named_with_its_line(kernel):
-    language.assert_skips(UNSUPPORTED[kernel], kernel, Run())
 
 
 def test_printf(capfd):

@@ -43,7 +43,3 @@ def test_innocent_twin_passes(kernel):
 @pytest.mark.parametrize("kernel", BUGS)
 def test_bug_is_found_at_its_lines(kernel):
     libraries.assert_finds(BUGS[kernel], kernel, Run(X[:64]))
-
-
-def test_grid_wide_synchronisation_is_skipped():
-    libraries.assert_skips("grid-wide synchronisation", "grid_sync", Run(grid=2))

@@ -37,6 +37,7 @@ INNOCENT = {
     "dynamic_shared": Run(X[:32].repeat(2), shared=256),
     "pointer_leaves_and_returns": Run(X[:64]),
     "local_array_as_a_vector": Run([20]),
+    "empty_struct_as_an_argument": Run(2 * X[:64]),
     "variable_set_wherever_it_is_used": Run(X[:8]),
     "shuffle_from_a_missing_lane": Run([X[:32].sum()], block=32),
 }

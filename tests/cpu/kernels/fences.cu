@@ -148,7 +148,7 @@ KERNEL(first_warp_waits_for_the_second) {
     }
 }
 
-KERNEL(waits_for_a_later_block) {
-    atomicAdd(zeros, 1);
-    while (*(volatile int*)zeros < gridDim.x * blockDim.x) {}  // <-
+KERNEL(waits_for_nobody) {
+    __threadfence();
+    while (TID && !atomicAdd(zeros, 0)) __threadfence();  // <-
 }

@@ -79,23 +79,3 @@ KERNEL(trap) {
 __device__ int descend(int depth) { return depth ? descend(depth + 1) + 1 : 0; }
 
 KERNEL(endless_recursion) { z[0] = descend(1); }
-
-// ---- What the CPU back end cannot run ----
-
-KERNEL(texture) {
-    z[0] = tex1Dfetch<int>(x[0], 0);  // <-
-}
-
-KERNEL(texture_never_reached) { z[0] = x[0] ? 1 : tex1Dfetch<int>(x[0], 0); }
-
-KERNEL(hopper_instruction) {
-    asm volatile("wgmma.fence.sync.aligned;");  // <-
-}
-
-KERNEL(unknown_modifier) {
-    asm volatile("min.xorsign.abs.f32 %0, %0, %0;" : "+f"(*(float*)zeros));  // <-
-}
-
-KERNEL(device_malloc) {
-    free(malloc(x[0]));  // <-
-}

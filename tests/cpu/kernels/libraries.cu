@@ -132,10 +132,6 @@ KERNEL(tile_sync_for_a_block) {
     z[TID] = s[63 - TID];  // <-
 }
 
-KERNEL(grid_sync) {
-    cg::this_grid().sync();  // <-
-}
-
 KERNEL(grid_ranks) {
     auto grid = cg::this_grid();
     z[grid.thread_rank()] = grid.size();

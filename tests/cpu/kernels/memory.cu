@@ -149,6 +149,13 @@ KERNEL(local_array_half_filled) {
     z[0] = values[x[2]];  // <-
 }
 
+struct Doubler {
+    __device__ int operator()(int value) const { return 2 * value; }
+};
+__device__ int apply(Doubler function, int value) { return function(value); }
+
+KERNEL(empty_struct_as_an_argument) { z[TID] = apply(Doubler(), x[TID]); }
+
 struct Padded {
     char small;
     int large;

@@ -9,14 +9,19 @@ typedef struct {
     /* It covers accesses before these times: its thread's, its warp's and its block's. */
     Time time, warp_time, block_time;
     Time published; /* By the first atomic write that it is ordered before; 0 until then. */
+    u64 next_unpublished;
     u32 thread;
     Scope scope;
 } Fence;
 
+/* Each fence is kept, so an endless loop of them must run out of steps before it runs out of memory. */
+enum { FENCE_STEPS = 512 };
+
 Time now, launch_start;
 
 static Fence *fences; /* In order of time. */
-static u64 fence_count, fence_capacity, first_of_block, first_unpublished;
+static u64 fence_count, fence_capacity, first_of_block;
+static u64 unpublished; /* A list of fences, by index plus one. */
 
 /* ---- Barriers ---- */
 
@@ -44,36 +49,45 @@ void order_lanes(Warp *warp, u32 mask) {
 
 /* ---- Releasing ---- */
 
-void reset_fences(void) { fence_count = first_of_block = first_unpublished = 0; }
+void reset_fences(void) { fence_count = first_of_block = unpublished = 0; }
 
 /* Keeps those that later blocks can learn of. */
 void retire_block_fences(void) {
     u64 kept = first_of_block;
     for (const Fence *fence = fences + first_of_block; fence < fences + fence_count; fence++)
         if (fence->published && fence->scope == DEVICE_SCOPE) fences[kept++] = *fence;
-    fence_count = first_of_block = first_unpublished = kept;
+    fence_count = first_of_block = kept;
+    unpublished = 0;
 }
 
 bool block_has_fenced(void) { return fence_count > first_of_block; }
 
 void ptx_fence(Scope scope) {
     const Warp *warp = self->warp;
+    ptx_fuel -= FENCE_STEPS;
     if (fence_count == fence_capacity) {
         fences = resized(fences, (2 * fence_count + 64) * sizeof(Fence));
         fence_capacity = 2 * fence_count + 64;
     }
     Time warp_time = MAX(warp->seen[self->registers.warpid], self->partly_synced);
     Time block_time = MAX(block.barrier, warp->counted_barrier);
-    fences[fence_count++] = (Fence){tick(), warp_time, block_time, 0, self->index, scope};
+    fences[fence_count++] = (Fence){tick(), warp_time, block_time, 0, unpublished, self->index, scope};
+    unpublished = fence_count;
     tick();
 }
 
 /* Called on every atomic write, which gets a time of its own. */
 void publish_fences(void) {
     tick();
-    for (Fence *fence = fences + first_unpublished; fence < fences + fence_count; fence++)
-        if (!fence->published && is_synchronised(stamp_at(fence->time, fence->thread))) fence->published = now;
-    while (first_unpublished < fence_count && fences[first_unpublished].published) first_unpublished++;
+    for (u64 *link = &unpublished; *link;) {
+        Fence *fence = &fences[*link - 1];
+        if (is_synchronised(stamp_at(fence->time, fence->thread))) {
+            fence->published = now;
+            *link = fence->next_unpublished;
+        } else {
+            link = &fence->next_unpublished;
+        }
+    }
 }
 
 /* ---- Acquiring ---- */

@@ -44,7 +44,11 @@ void excuse_from_gathers(Warp *warp) {
 
 /* ---- Convergence ---- */
 
+/* What it costs the host, so that a spin on a volatile flag runs out of steps as soon as any other loop. */
+enum { CONVERGENCE_STEPS = 16 };
+
 u32 ptx_converge(Site site, Path path) {
+    ptx_fuel -= CONVERGENCE_STEPS;
     self->site = site;
     self->path = path;
     self->warp->converging |= self->lane_bit;

@@ -175,7 +175,7 @@ class FunctionWriter:
         code, passed_on = "", "0"
         if flags and is_copy(instruction):
             passed_on = flags
-        elif flags:
+        elif flags and instruction.name != "st.param.b8":  # That is how an empty struct is passed.
             code = f"if ({flags}) ptx_undefined_variable({self._scope.site(instruction)}); "
         written = (name for name in results_of(instruction) if name in suspects)
         return code + "".join(f"{self._undefined_flag(name)} = {passed_on}; " for name in written)

@@ -1,0 +1,25 @@
+"""The values that the CPU must give for the innocent twins are those of hardware."""
+
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
+import pytest
+
+from tests.cpu import test_barriers, test_fences, test_language, test_libraries, test_memory, test_races
+from tests.cpu.specimens import Run, failures_on_gpu
+
+TWINS = {
+    "barriers.cu": test_barriers.INNOCENT,
+    "fences.cu": {kernel: Run(values, grid=4) for kernel, values in test_fences.INNOCENT.items()},
+    "language.cu": test_language.INNOCENT,
+    "libraries.cu": test_libraries.INNOCENT,
+    "memory.cu": test_memory.INNOCENT | test_memory.HARMLESS_READS,
+    "races.cu": test_races.INNOCENT | test_races.LOCK_STEP,
+}
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", TWINS)
+def test_twins_pass_on_a_gpu_too(name):
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        assert pool.submit(failures_on_gpu, name, TWINS[name]).result() == {}

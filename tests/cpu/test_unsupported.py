@@ -1,0 +1,27 @@
+import pytest
+
+from tests.cpu.specimens import Run, Specimens
+
+unsupported = Specimens("unsupported.cu")
+
+CAUSES = {
+    "texture": "tex.1d.v4.s32.s32",
+    "hopper_instruction": "wgmma.fence.sync.aligned",
+    "cluster_rank": "the register %cluster_ctarank",
+    "unknown_modifier": "min.xorsign.abs.f32",
+    "device_malloc": "a call of malloc",
+    "grid_sync": "grid-wide synchronisation",
+    "waits_for_a_later_block": "a wait for a later block (grid-wide synchronisation)",
+}
+
+
+@pytest.mark.parametrize("kernel", CAUSES)
+def test_example_is_skipped_with_the_instruction_and_its_line(kernel):
+    reply = unsupported.examine(kernel, Run(grid=2))
+    (line,) = unsupported.marked_lines[kernel]
+    assert (reply.verdict, reply.checks) == ("skipped", set())
+    assert reply.skipped == f"the CPU back end cannot run {CAUSES[kernel]} at {unsupported.source}:{line}"
+
+
+def test_instruction_that_is_never_reached_does_no_harm():
+    unsupported.assert_passes("texture_never_reached", Run([1]))
