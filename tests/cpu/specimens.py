@@ -83,14 +83,16 @@ class Specimens:
 
     def assert_passes(self, kernel, run):
         reply = self.examine(kernel, run)
-        assert (failures(reply), reply.skipped) == ([], None)
+        assert (failures(reply), reply.skipped) == ([], None), reply
         return reply
 
     def assert_finds(self, verdict, kernel, run):
         reply = self.examine(kernel, run)
         assert reply.verdict == verdict, reply
         findings = [finding for finding in failures(reply) if finding.verdict == verdict]
-        assert {at.line for finding in findings for at in finding.locations} == self.marked_lines[kernel]
+        assert {at.line for finding in findings for at in finding.locations} == self.marked_lines[kernel], (
+            reply
+        )
         return findings[0]
 
 

@@ -9,6 +9,8 @@ BUGS = [
     "last_block_fenced_too_late",
     "last_block_fenced_within_the_block",
     "last_block_by_index",
+    "last_block_by_a_volatile_counter",
+    "fence_for_a_barrier",
     "one_fence_without_a_barrier",
     "chained_by_relaxed",
     "spin_lock_left_early",
@@ -20,6 +22,7 @@ INNOCENT = {
     "chained_by_release": X[:4].cumsum(),
     "decoupled_look_back": X[:4].cumsum(),
     "spin_lock": [5] * 256,
+    "ticket_lock": [5] * 8,
     "first_warp_waits_for_the_second": [9],
 }
 

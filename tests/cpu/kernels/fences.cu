@@ -45,6 +45,22 @@ KERNEL(last_block_by_index) {
     if (BID == gridDim.x - 1) z[0] = spare[0];  // <-
 }
 
+KERNEL(last_block_by_a_volatile_counter) {
+    if (TID) return;
+    spare[BID] = x[BID];
+    __threadfence();
+    if ((*(volatile int*)zeros)++ == gridDim.x - 1) z[0] = spare[0];  // <-
+}
+
+KERNEL(fence_for_a_barrier) {
+    __shared__ volatile int s[64];
+    s[TID] = 0;
+    __syncthreads();
+    s[TID] = x[TID];  // <-
+    __threadfence_block();
+    if (TID < 32) spare[GID] = s[TID + 32];  // <-
+}
+
 KERNEL(one_fence_after_a_barrier) {
     __shared__ bool is_last;
     spare[GID] = x[GID];
@@ -122,6 +138,17 @@ KERNEL(spin_lock) {
     z[zeros[1]++] = 5;
     __threadfence();
     atomicExch(zeros, 0);
+}
+
+KERNEL(ticket_lock) {
+    if (LANE) return;
+    volatile int* serving = zeros + 1;
+    int ticket = atomicAdd(zeros, 1);
+    while (*serving != ticket) {}
+    __threadfence();
+    z[zeros[2]++] = 5;
+    __threadfence();
+    *serving += 1;
 }
 
 KERNEL(spin_lock_left_early) {

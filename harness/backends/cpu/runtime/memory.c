@@ -150,10 +150,20 @@ u128 ptx_load_strong(u64 address, u32 width, Strength strength, Site site) {
     return bytes_at(region, offset, width);
 }
 
+/* Before a volatile load whose value is about to be stored back. Unlike a wait for a flag, that is only
+ * safe if the last write is already known to be over. */
+void ptx_check_update(u64 address, u32 width, Site site) {
+    Region *region = region_at(address);
+    u64 offset = offset_of(address);
+    if (!region->watched || !region->shadow.atomic_writes || !is_inside(region, offset, width)) return;
+    Access access = {region, offset, width, READ, PLAIN, stamp_at(now, self->index) | site};
+    check_against_atomic_writes(access, &region->shadow.atomic_writes[offset >> region->shadow.shift]);
+}
+
 /* A volatile store counts as atomic only after a fence, where it is a flag being raised. */
 void ptx_store_strong(u64 address, u128 value, u32 width, Strength strength, Site site) {
     if (strength == VOLATILE) self->polls = 0;
-    if (strength == VOLATILE && !block_has_fenced()) strength = PLAIN;
+    if (strength == VOLATILE && !follows_a_fence()) strength = PLAIN;
     if (strength != PLAIN) publish_fences();
     store(address, value, width, strength, site);
 }

@@ -60,10 +60,16 @@ void retire_block_fences(void) {
     unpublished = 0;
 }
 
-bool block_has_fenced(void) { return fence_count > first_of_block; }
+bool follows_a_fence(void) {
+    if (self->last_fence >= block.start) return true;
+    if (fence_count == first_of_block) return false;
+    for (const Warp *warp = block.warps; warp < block.warps + block.warp_count; warp++)
+        if (warp->first_fence >= block.start && is_synchronised(warp->first_fence)) return true;
+    return false;
+}
 
 void ptx_fence(Scope scope) {
-    const Warp *warp = self->warp;
+    Warp *warp = self->warp;
     ptx_fuel -= FENCE_STEPS;
     if (fence_count == fence_capacity) {
         fences = resized(fences, (2 * fence_count + 64) * sizeof(Fence));
@@ -73,6 +79,8 @@ void ptx_fence(Scope scope) {
     Time block_time = MAX(block.barrier, warp->counted_barrier);
     fences[fence_count++] = (Fence){tick(), warp_time, block_time, 0, unpublished, self->index, scope};
     unpublished = fence_count;
+    self->last_fence = stamp_at(now, self->index);
+    if (warp->first_fence < block.start) warp->first_fence = self->last_fence;
     tick();
 }
 

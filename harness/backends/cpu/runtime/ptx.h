@@ -96,6 +96,7 @@ DECLARE_ACCESSES(8) DECLARE_ACCESSES(16) DECLARE_ACCESSES(32) DECLARE_ACCESSES(6
 
 EXPORT u128 ptx_load_strong(u64 address, u32 width, Strength strength, Site site);
 EXPORT void ptx_store_strong(u64 address, u128 value, u32 width, Strength strength, Site site);
+EXPORT void ptx_check_update(u64 address, u32 width, Site site);
 /* Checks a read-modify-write and returns where to carry it out. */
 EXPORT void *ptx_atomic(u64 address, u32 width, Strength strength, u32 flagged_site);
 EXPORT void ptx_fence(Scope scope);

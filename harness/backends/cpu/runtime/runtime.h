@@ -76,6 +76,7 @@ typedef struct {
     /* Ordered before it: what atomics had published by `acquired`, and each lane's accesses before `seen`. */
     Time acquired, partly_synced;
     Time *seen;
+    Stamp last_fence;
 } Thread;
 
 struct Warp {
@@ -87,6 +88,7 @@ struct Warp {
     u32 barrier_votes;
     Time seen[MAX_WARPS]; /* Each warp's accesses before this are ordered before this warp. */
     Time counted_barrier;
+    Stamp first_fence;
 };
 
 typedef struct {
@@ -167,7 +169,7 @@ void release_converged(Warp *warp);
 /* ordering.c */
 void reset_fences(void);
 void retire_block_fences(void);
-bool block_has_fenced(void);
+bool follows_a_fence(void);
 void publish_fences(void);
 void acquire(Time time);
 void share_acquired(Warp *warp, u32 lanes);

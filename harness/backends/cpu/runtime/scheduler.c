@@ -47,7 +47,8 @@ void arrange_threads(void (*kernel)(void)) {
 
 void forget_thread_clocks(void) {
     memset(lane_clocks, 0, sizeof lane_clocks);
-    for (u32 index = 0; index < MAX_THREADS; index++) block.threads[index].partly_synced = 0;
+    for (Thread *thread = block.threads; thread < block.threads + MAX_THREADS; thread++)
+        thread->partly_synced = thread->last_fence = 0;
     block.live = 1; /* So that the warps are laid out afresh. */
 }
 

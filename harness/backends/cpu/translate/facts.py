@@ -180,6 +180,23 @@ class FunctionFacts:
                         if Place((parameter.name, 0), 0) in callee._swapped_places() and argument in passed:
                             yield passed[argument]
 
+    @cached_property
+    def volatile_updates(self) -> set[str]:
+        """The results of volatile loads that go straight back where they came from, as in `*count += 1`."""
+        found: set[str] = set()
+        origins: dict[str, set[tuple[str, Place]]] = {}
+        for step in self._instructions:
+            feeding = {load for name in sources_of(step) for load in origins.get(name, ())}
+            if step.opcode == "bra":
+                origins.clear()
+            elif step.opcode == "st" and "volatile" in step.modifiers:
+                found.update(name for name, place in feeding if place == self.place(step.operands[0]))
+            elif step.opcode == "ld" and "volatile" in step.modifiers:
+                origins |= {name: {(name, self.place(step.operands[1]))} for name in results_of(step)}
+            else:
+                origins |= dict.fromkeys(results_of(step), feeding)
+        return found
+
     # ---- Values that nothing uses, and values that nothing gave ----
 
     @cached_property

@@ -92,6 +92,8 @@ def load(scope: Scope, instruction: Instruction) -> str:
         value = f"SLOT({slot}, {transfer.whole})"
     elif transfer.order:
         before = _lock_step(scope, transfer, address, site)
+        if scope.facts.volatile_updates.intersection(results_of(instruction)):
+            before += f"ptx_check_update({address}, {transfer.width}, {site}); "
         value = f"ptx_load_strong({address}, {transfer.width}, {transfer.strength}, {site})"
     elif scope.facts.is_swapped(source):
         value = f"ptx_load_strong({address}, {transfer.width}, ATOMIC, {site})"
