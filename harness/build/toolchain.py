@@ -19,6 +19,13 @@ class Toolchain:
     host_compiler: str
     """Its headers end up in the PTX, so its version is part of every cache key."""
 
+    @property
+    def linking_command(self) -> list[str]:
+        """NVIDIA's wheels put nvcc off PATH, and its libraries where it does not look for them."""
+        libraries = Path(self.nvcc).parents[1] / "lib"
+        name = "nvcc" if shutil.which("nvcc") == self.nvcc else self.nvcc
+        return [name, f"-L{libraries}"] if (libraries / "libcudart_static.a").exists() else [name]
+
 
 @cache
 def toolchain() -> Toolchain:

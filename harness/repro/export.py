@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from harness.build.toolchain import toolchain
 from harness.errors import CaseError
 from harness.example.data import Data
 from harness.example.request import Reply
@@ -47,9 +48,12 @@ def export(data: Data, reply: Reply, title: str, output: Path) -> str:
         recording = record(data)
         main = Main(data, recording, tables)
     source, options = inlined(recording.program, recording.compiled.library_dirs)
-    notes = "\n".join(_notes(reply, output, options, main.unchecked))
+
+    def notes(nvcc: list[str]) -> str:
+        return "\n".join(_notes(reply, output, [*nvcc, *_FLAGS, *options], main.unchecked))
+
     sections = [
-        comment(f"{_SIGNATURE}{title}, data: {reply.kind}\n\n{notes}"),
+        comment(f"{_SIGNATURE}{title}, data: {reply.kind}\n\n{notes(['nvcc'])}"),
         _SUPPORT.read_text("utf-8").strip(),
         f"#define main repro_unused_main\n{source}#undef main",
         *tables.definitions,
@@ -59,7 +63,8 @@ def export(data: Data, reply: Reply, title: str, output: Path) -> str:
     output.write_text("\n\n".join(sections) + "\n", "utf-8", "surrogateescape")
     for path, contents in tables.files.items():
         contents.tofile(path)
-    return f"Wrote {', '.join(map(str, [output, *tables.files]))}\n\n{notes}"
+    written = ", ".join(map(str, [output, *tables.files]))
+    return f"Wrote {written}\n\n{notes(toolchain().linking_command)}"
 
 
 def _check_destination(output: Path) -> None:
@@ -69,7 +74,7 @@ def _check_destination(output: Path) -> None:
         raise CaseError(f"{output} exists, and is not an earlier export. Choose another with --output.")
 
 
-def _notes(reply: Reply, output: Path, options: list[str], unchecked: list[str]) -> Iterator[str]:
+def _notes(reply: Reply, output: Path, nvcc: list[str], unchecked: list[str]) -> Iterator[str]:
     for finding in reply.findings:
         if finding.verdict is reply.verdict and not finding.noted:
             where = ", ".join(f"{Path(place.file).name}:{place.line}" for place in finding.locations)
@@ -77,7 +82,7 @@ def _notes(reply: Reply, output: Path, options: list[str], unchecked: list[str])
             break
     source, program = f"./{output.name}", f"./{output.stem}"
     yield "In its folder:"
-    yield "  " + shlex.join(["nvcc", *_FLAGS, *options, source, "-o", program])
+    yield "  " + shlex.join([*nvcc, source, "-o", program])
     yield "  " + _SHOWN_BY.get(reply.verdict, "{}").format(shlex.quote(program))
     if unchecked:
         yield f"\nThe program does not compare the values of {', '.join(unchecked)}."

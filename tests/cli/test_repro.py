@@ -28,9 +28,7 @@ def export(cli):
 
 
 def build(command):
-    # Linking from NVIDIA's wheels needs their library folder, which nvcc does not know.
-    wheel_libraries = Path(toolchain().nvcc).parents[1] / "lib"
-    result = run_tool(toolchain().nvcc, *command[1:], f"-L{wheel_libraries}")
+    result = run_tool(*command)
     assert result.returncode == 0, result.stdout
     return result.stdout
 
@@ -80,7 +78,7 @@ def test_the_reproduce_line_exports_the_data_that_fails(cli):
     assert len(numbers) == 50
     assert max(numbers) < 0
     assert max(numbers) == pytest.approx(float(re.search(r"is 0, expected (\S+)", failure)[1]))
-    build(["nvcc", "faults.repro.cu"])  # With no flag at all.
+    build([*toolchain().linking_command, "faults.repro.cu"])  # With no flag at all.
 
 
 def test_an_example_that_passes_is_exported_with_a_warning(cli):
@@ -113,7 +111,9 @@ def test_a_bad_request_says_why_and_writes_nothing(cli, words, message):
 
 
 def test_the_support_code_packs_and_compares_on_the_host(tmp_path):
-    build(["nvcc", Path(__file__).with_name("support_test.cu"), "-o", tmp_path / "test"])
+    build(
+        [*toolchain().linking_command, Path(__file__).with_name("support_test.cu"), "-o", tmp_path / "test"]
+    )
     assert run_tool(tmp_path / "test").stdout.splitlines() == [
         "struct: same bytes",
         "halves: 0 of 6 elements are wrong",
