@@ -5,31 +5,18 @@ from dataclasses import replace
 from functools import cache
 
 from harness.example.request import Bounds, Reply, Request
-from harness.example.trial import RACE_CHECKS
 from harness.findings import Check, Finding, Verdict
 from harness.report.record import ExampleRecord
 from harness.runner.boundaries import Terrain
-from harness.runner.evidence import NEEDED_CHECK, Example
+from harness.runner.checker import CheckerBudget
+from harness.runner.evidence import Example
 from harness.runner.known import entries_at
 from harness.runner.profiles import Plan
 from harness.runner.recovery import Resilient
 from harness.runner.settings import Settings
-from harness.search import (
-    Bug,
-    Conclusion,
-    NothingAdmissible,
-    Origin,
-    Probe,
-    Problem,
-    Result,
-    Sizes,
-    search,
-    within,
-)
+from harness.search import Bug, Conclusion, NothingAdmissible, Origin, Problem, Result, Sizes, search
 from harness.spec import Case
 
-_OVER_BUDGET = "too much work for the CPU checker in this profile"
-_INCONCLUSIVE = "too much work for the CPU checker, which this test's failure needs"
 _REPLAY_ALLOWANCE = 10**11
 
 
@@ -51,8 +38,7 @@ class Inquiry:
         self.examples: dict[Sizes, Example] = {}
         self.would_pass: set[tuple[str, str]] | None = None
         """The lazy outputs that every example so far would have accepted."""
-        self._needs_checker = False
-        self._beyond_checker: list[Sizes] = []
+        self._checker = CheckerBudget(plan)
         self._plan = plan
         self._worker = worker
         self._progress = progress
@@ -93,7 +79,7 @@ class Inquiry:
         distinct: dict[object, Bug] = {}
         for bug in bugs:
             example = self.examples[bug.smallest]
-            if not bug.excused:
+            if not bug.excused or self._checker.is_needed:
                 reply = self._replay_in_full(example.sizes, example.reply)
                 example = self._keep(bug.smallest, example.origin, reply)
             distinct.setdefault(example.bug, bug)
@@ -109,9 +95,9 @@ class Inquiry:
     def _run(self, sizes: Sizes, origin: Origin, thorough: bool) -> Result:
         probe = self._probe(sizes)
         assert probe is not None
-        request = self._request(sizes, probe, thorough)
-        reply = self._worker.examine(request)
-        self._note_budget(sizes, request, reply)
+        request = self._checker.limit(self._plan.request(self.terrain.named(sizes), probe, thorough), origin)
+        reply = self._worker.examine(request if self.would_pass == set() else replace(request, audit=True))
+        self._checker.charge(request, reply, probe)
         if reply.skipped and not reply.over_budget and not reply.findings and not self.examples:
             raise CannotRun(reply.skipped)
         if reply.would_pass is not None:
@@ -123,39 +109,18 @@ class Inquiry:
             listed = {verdict for entry in entries for verdict in entry.verdicts}
             if reply.verdict not in listed and any(verdict.rank < reply.verdict.rank for verdict in listed):
                 reply = self._replay_in_full(request.sizes, reply)
-        skipped, inconclusive = reply.verdict is Verdict.SKIPPED, self._note_inconclusive(reply)
+        skipped, inconclusive = reply.verdict is Verdict.SKIPPED, self._checker.withhold_pass(reply)
         example = self._keep(sizes, origin, reply)
         return Result(
             bug=example.bug,
             work=self._plan.work_done(reply, probe),
             excused=example.excuse is not None,
+            needs_thorough=reply.kind is not request.kinds[0],
             skipped=skipped,
             inconclusive=inconclusive,
             capped_work=self._plan.checker_work(reply, probe),
             strides=self.terrain.shared_lengths(reply.shared_arrays),
         )
-
-    def _request(self, sizes: Sizes, probe: Probe, thorough: bool) -> Request:
-        request = self._plan.request(self.terrain.named(sizes), probe, thorough)
-        if any(within(smaller, sizes) for smaller in self._beyond_checker):
-            request = replace(request, races=False)
-        return request if self.would_pass == set() else replace(request, audit=True)
-
-    def _note_inconclusive(self, reply: Reply) -> bool:
-        """Once a kernel is known to race, it is no pass that its values came out right on the hardware."""
-        verdict = reply.verdict
-        self._needs_checker |= NEEDED_CHECK.get(verdict) in RACE_CHECKS
-        if inconclusive := self._needs_checker and verdict is Verdict.PASS and reply.over_budget:
-            reply.skipped = _INCONCLUSIVE
-        return inconclusive
-
-    def _note_budget(self, sizes: Sizes, request: Request, reply: Reply) -> None:
-        left_out = not request.races and reply.checks - {Check.LAUNCH} and not reply.checks >= RACE_CHECKS
-        if gave_up := reply.over_budget and not reply.skipped:
-            self._beyond_checker.append(sizes)
-        if left_out or gave_up:
-            reply.over_budget = True
-            reply.dropped |= dict.fromkeys(RACE_CHECKS, _OVER_BUDGET)
 
     def _replay_in_full(self, sizes: dict[str, int], reply: Reply) -> Reply:
         """With the checks that a budget left out, where they could give a verdict that ranks higher."""

@@ -51,9 +51,13 @@ class Plan:
         looping = reply.loop_turns * (_LOOP_TURN + probe.nbytes // 4)
         return self._host_work(probe.nbytes, reply.passes) + looping + reply.steps // _INSTRUCTIONS_PER_STEP
 
+    @property
+    def on_gpu(self) -> bool:
+        return self.prices is _ON_GPU
+
     def checker_work(self, reply: Reply, probe: Probe) -> int:
         """What the CPU checker added to a run on a GPU."""
-        if self.prices is not _ON_GPU or not reply.steps:
+        if not self.on_gpu or not reply.steps:
             return 0
         its_passes = reply.passes // (self.prices.usual_passes + 1)
         host_work = self._host_work(probe.nbytes, its_passes) - self.prices.example

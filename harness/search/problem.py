@@ -49,6 +49,8 @@ class Result:
     """Equal for failures that are the same bug; None unless it failed."""
     work: int
     excused: bool = False
+    needs_thorough: bool = False
+    """It failed, but not on the kind of data that a light run has."""
     skipped: bool = False
     """It was too large to run, and so is whatever is larger."""
     inconclusive: bool = False

@@ -3,7 +3,7 @@
 import heapq
 from bisect import bisect_left
 from collections.abc import Callable
-from itertools import combinations, permutations
+from itertools import combinations, permutations, product
 
 from harness.search.budget import THOROUGH, Purse
 from harness.search.problem import Origin, Sizes
@@ -44,7 +44,7 @@ class Shrinker:
         if crosses_edge and sizes not in self.space.neighbours(self.best, -1):
             return False
         cheap = self.trials.costs_at_most(sizes, self.purse.work / (THOROUGH * _EXHAUSTIVE_RUNS))
-        thorough = cheap or self.symptom not in self.trials.shown_lightly
+        thorough = cheap or self.trials.data_matters
         if symptom_of(self.trials.run(sizes, Origin.SHRINK, self.purse, thorough=thorough)) != self.symptom:
             return False
         self.best = sizes
@@ -99,11 +99,13 @@ class Shrinker:
                 passes = middle
 
     def _trade(self) -> None:
-        """Where two sizes share the blame, one may get smaller if the other grows."""
+        """Where two sizes share the blame, one may get smaller only if the other moves too."""
         axes = self.space.axes
         for i, j in combinations(range(len(axes)), 2):
             self._improves(self._with({i: self.best[j], j: self.best[i]}))
             self._improves(self._with({i: self.best[i] // 2, j: self.best[j] // 2}))
+            for less_i, less_j in product((3, 2, 1), repeat=2):
+                self._improves(self._with({i: self.best[i] - less_i, j: self.best[j] - less_j}))
         for i, j in permutations(range(len(axes)), 2):
             area = self.best[i] * self.best[j]
             for lower in (axes[i].low, self.best[i] // 2, self.best[i] - 1):

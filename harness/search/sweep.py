@@ -33,8 +33,8 @@ def sweep_boundaries(trials: Trials, purse: Purse) -> dict[Sizes, str]:
     _run_all(trials, milestones, within.share(0.3), thorough=True)
     _run_all(trials, essential, within)
     # Only with every boundary run can a known failure be called repaired.
-    if sum(trials.costs.estimate(s) for s in essential if not trials.has_run(s)) <= reach.work:
-        _run_all(trials, essential, reach)
+    rest = sum(trials.costs.estimate(s) for s in essential if not trials.has_run(s))
+    _run_all(trials, essential, reach.share(1 if rest <= reach.work else 0.3))
     left_out = {s: _blame(trials, s, within) for s in essential if not trials.has_run(s)}
     _run_all(trials, essential, within.share(0.3), thorough=True)
     return left_out
@@ -88,7 +88,7 @@ def _run_all(trials: Trials, candidates: Iterable[Sizes], purse: Purse, *, thoro
 def _run_until_repetitive(trials: Trials, candidates: Iterable[Sizes], purse: Purse) -> None:
     in_vain = 0
     for sizes in candidates:
-        result = trials.run(sizes, Origin.SWEEP, purse, thorough=False)
+        result = trials.run(sizes, Origin.SWEEP, purse, thorough=trials.data_matters)
         in_vain += result is None or result.bug is not None
         if trials.is_spent(purse) or in_vain >= _REPEATS:
             return

@@ -31,8 +31,8 @@ class Trials:
         """Passes that have had only a light run."""
         self.failures: dict[Symptom, list[Sizes]] = {}
         """In the order found."""
-        self.shown_lightly: set[Symptom] = set()
-        """The failures that a light run has been enough for."""
+        self.data_matters = False
+        """A light run would have missed one of the failures."""
         self.builds: set[Hashable] = set()
         self.mishaps: list[Sizes] = []
         """Failures that took far more than an example may: hangs and crashes."""
@@ -68,7 +68,7 @@ class Trials:
         self.provisional.discard(sizes)
         if symptom := symptom_of(result):
             self.failures.setdefault(symptom, []).append(sizes)
-            self.shown_lightly.update(() if thorough else [symptom])
+            self.data_matters |= result.needs_thorough
         elif not thorough:
             self.provisional.add(sizes)
         return result

@@ -25,6 +25,7 @@ class Hardware:
         n, reply = request.sizes["n"], Reply(checks={Check.LAUNCH, Check.VALUES, Check.BOUNDS}, passes=2)
         if n > self.wrong_above:
             reply.findings.append(Finding(Verdict.WRONG_VALUE, "wrong"))
+        reply.steps = request.races * min(n * INSTRUCTIONS_PER_ELEMENT, request.allowance)
         if request.races and n * INSTRUCTIONS_PER_ELEMENT > request.allowance:
             reply.over_budget = True
         elif request.races:
@@ -57,8 +58,9 @@ def test_a_size_that_the_checker_left_out_is_no_pass_for_a_kernel_that_races(sea
     assert "which this test's failure needs" in " ".join(record.not_run)
 
 
-def test_a_wrong_value_that_proves_to_be_the_same_race_is_reported_once(search_on):
-    (failure,) = search_on(Hardware(races_above=256, wrong_above=50_000)).failures
+@pytest.mark.parametrize("more", ["", known("[race, wrong-value]")])
+def test_a_wrong_value_that_proves_to_be_the_same_race_is_reported_once(search_on, more):
+    (failure,) = search_on(Hardware(races_above=256, wrong_above=50_000), more).failures
     assert (failure.verdict, failure.sizes) == ("race", {"n": 257})
 
 

@@ -58,7 +58,8 @@ class Pretend:
         self.runs.append(Run(sizes, origin, thorough, bug is not None))
         work = OVERHEAD if probe.refused else probe.work * (THOROUGH if thorough else 1)
         excused = bool(bug and self.value(self.excused, sizes))
-        return Result(bug, self.failure_work if bug and self.failure_work else work, excused, skipped)
+        work = self.failure_work if bug and self.failure_work else work
+        return Result(bug, work, excused, needs_thorough=self.needs_thorough, skipped=skipped)
 
     def search(self, seed=0, first=(), sweep=True, **budget):
         dimensions = [Dimension(name, values) for name, values in self.ranges.items()]

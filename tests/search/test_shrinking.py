@@ -80,3 +80,8 @@ def test_a_size_that_is_compiled_in_is_shrunk_within_the_builds(pretend):
 def test_a_launch_that_only_the_kernel_s_own_limit_refuses_is_shrunk_past_the_device_s(pretend):
     (bug,) = pretend(LINE, "n > 40000 and 'refused'", refused="n > 41728").search().bugs
     assert bug.smallest == (40001,)
+
+
+def test_two_sizes_that_fail_only_together_are_lowered_together(pretend):
+    kernel = pretend(CUBE, "n % k != 0 and k % (n % k) != 0 and n > 40", "k <= n and k > 20")
+    assert kernel.search(first=[(1, 23, 43)]).bugs[0].smallest == (1, 21, 41)
