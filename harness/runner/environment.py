@@ -1,5 +1,6 @@
 """Choosing the back end, and what the run can count on there."""
 
+import os
 from dataclasses import dataclass
 from typing import Literal
 
@@ -54,9 +55,8 @@ def _open(
 ) -> tuple[Environment, Worker]:
     if backend == "cpu" and settings.sanitize:
         raise Unavailable(f"--cuda-sanitize needs a GPU, but {fallback_reason or 'the back end is the CPU'}")
-    worker = Worker(
-        Start(backend, settings.worker_index), launch_timeouts(settings) if backend == "gpu" else {}
-    )
+    start = Start(backend, settings.worker_index, len(os.sched_getaffinity(0)) >= 4 * settings.worker_count)
+    worker = Worker(start, launch_timeouts(settings) if backend == "gpu" else {})
     ready = worker.ready()
     environment = Environment(
         backend=backend,

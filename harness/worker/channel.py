@@ -1,6 +1,7 @@
 """The socket between the supervisor and the worker."""
 
 import pickle
+import time
 from multiprocessing.connection import Connection
 from select import POLLIN, poll
 from typing import Any
@@ -9,6 +10,7 @@ import msgspec
 
 from harness.example.request import Reply, Request
 
+_SPIN_SECONDS = 0.003
 _ENCODER = msgspec.msgpack.Encoder()
 _TAGS = {Request: b"Q", Reply: b"R"}
 _DECODERS: dict[bytes, msgspec.msgpack.Decoder[Any]] = {
@@ -21,6 +23,8 @@ class Channel:
 
     def __init__(self, connection: "Connection[Any, Any]") -> None:
         self.close = connection.close
+        self.spins = False
+        """Keep a core awake for a moment, as waking one can take longer than a small example does."""
         self._connection = connection
         self._poller = poll()
         self._poller.register(connection, POLLIN)
@@ -32,7 +36,11 @@ class Channel:
             data = pickle.dumps(message)
         self._connection.send_bytes(data)
 
-    def wait(self, milliseconds: int) -> bool:
+    def wait(self, milliseconds: int | None) -> bool:
+        deadline = time.monotonic() + _SPIN_SECONDS * self.spins
+        while time.monotonic() < deadline:
+            if self._poller.poll(0):
+                return True
         return bool(self._poller.poll(milliseconds))
 
     def receive(self) -> Any:

@@ -51,7 +51,9 @@ def main() -> NoReturn:
     channel, status = Channel(Connection(int(sys.argv[1]))), Status(int(sys.argv[2]), sys.stdout.fileno())
     threading.Thread(target=_die_with_the_supervisor, daemon=True).start()
     try:
-        backend, ready = _open(channel.receive())
+        start = channel.receive()
+        channel.spins = start.has_cores_to_spare
+        backend, ready = _open(start)
         channel.send(ready)
         _serve(channel, RememberingBackend(backend), status)
     except Unavailable as cause:
@@ -85,6 +87,7 @@ def _open(start: Start) -> tuple[Backend, Ready]:
 def _serve(channel: Channel, backend: RememberingBackend, status: Status) -> None:
     case = None
     while True:
+        channel.wait(None)
         message = channel.receive()
         if isinstance(message, Test):
             if message.case != case:

@@ -15,6 +15,7 @@ class Start:
     backend: BackendName
     gpu_index: int = 0
     """Taken modulo the number of GPUs."""
+    has_cores_to_spare: bool = False
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,8 @@ from harness.worker.messages import Ready, Start, Test
 from harness.worker.status import Status
 
 _POLL_MILLISECONDS = 50
+_KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(256 << 20)}
+"""Or glibc hands each example's arrays back to the system, and the next pays a page fault for every page."""
 _PATIENCE = {Phase.COMPILE: 1800.0, Phase.HOST: 600.0}
 """Seconds. Other phases have no limit unless one is given: the emulation counts steps instead."""
 
@@ -93,7 +95,7 @@ class _Process:
                 stdout=self._output,
                 stderr=subprocess.STDOUT,
                 pass_fds=descriptors,
-                env=os.environ | {"PYTHONPATH": _import_path()},
+                env=_KEEP_FREED_MEMORY | os.environ | {"PYTHONPATH": _import_path()},
                 start_new_session=True,  # Ctrl-C is for us alone, and one signal ends its compilers too.
             )
 
@@ -102,6 +104,7 @@ class _Process:
         return self._child.poll() is None
 
     def greet(self, start: Start) -> None:
+        self._channel.spins = start.has_cores_to_spare
         try:
             self._send(start)
             answer = self._receive()

@@ -11,8 +11,10 @@ from harness.errors import Unsupported
 
 _GUARD = 512
 """Before and after each buffer. A multiple of 256 keeps the alignment of `cudaMalloc`."""
-_STAGING = 1 << 18
+_STAGING = 1 << 21
 """An example that fits travels in one copy each way, as a copy's fixed cost is then most of its time."""
+_STEP = 1 << 26
+"""The arena grows by at least this, as allocating takes longer than most examples."""
 
 
 class Memory(Protocol):
@@ -34,8 +36,8 @@ class Arena:
     def __init__(self, driver: Any) -> None:
         self._driver = driver
         self._staging: NDArray[np.uint8] = driver.pagelocked_empty(_STAGING, np.uint8)
-        self._allocation = allocate(driver, _STAGING)
-        self._capacity = _STAGING
+        self._allocation = allocate(driver, _STEP)
+        self._capacity = _STEP
         self.buffers: Sequence[Buffer] = ()
         self.addresses: list[int] = []
 
@@ -51,9 +53,12 @@ class Arena:
         self._staged = self._staging[: self._size] if 0 < self._size <= _STAGING else None
         self._staged_is_current = False
         if self._staged is not None:
-            self._staged.fill(poison)
+            end = 0
             for buffer, offset in zip(buffers, self._offsets, strict=True):
-                self._staged[offset : offset + buffer.array.nbytes] = buffer.raw
+                self._staged[end:offset].fill(poison)
+                end = offset + buffer.array.nbytes
+                self._staged[offset:end] = buffer.raw
+            self._staged[end:].fill(poison)
             self._driver.memcpy_htod(self._base, self._staged)
         elif buffers:
             self._driver.memset_d8(self._base, poison, self._size)
@@ -96,6 +101,7 @@ class Arena:
 
     def _reserve(self, size: int) -> None:
         if size > self._capacity:
+            size += -size % _STEP
             self._allocation, self._capacity = None, 0  # Frees it first, to make room.
             self._allocation, self._capacity = allocate(self._driver, size), size
 

@@ -30,7 +30,8 @@ class CheckedMachine(LoadedModule):
         self._log = self._zeroed(tags.LOG_HEADER_BYTES + self._records.nbytes)
         self._sink = self._zeroed(tags.GLOBAL_SINK_BYTES)
         self._state_address = self.address_of(tags.STATE_NAME)
-        self._state = np.zeros(1, tags.STATE)
+        self._state_bytes = self.driver.pagelocked_zeros(tags.STATE.itemsize, np.uint8)
+        self._state = self._state_bytes.view(tags.STATE)
         self._state["log"], self._state["sink"] = int(self._log), int(self._sink)
         self._globals, self._shared = self._state["globals"][0], self._state["shared"][0]
         for variable in build.variables:
@@ -51,7 +52,7 @@ class CheckedMachine(LoadedModule):
     def launch(self, launch: Launch) -> list[Finding]:
         shared = self._lay_out_shared(launch)
         if self._state_address is not None:
-            self.driver.memcpy_htod(self._state_address, self._state.view(np.uint8))
+            self.driver.memcpy_htod_async(self._state_address, self._state_bytes)
         if fault := self.run(launch, self._pointers, shared):
             # Debug code and our checks have needs of their own, so only the plain build may accuse.
             raise (WorkerSpent if self.device.lost else Unsupported)(
