@@ -51,8 +51,10 @@ class Shrinker:
         return True
 
     def _lower(self) -> None:
-        """Each size alone, then equal sizes together."""
+        """Sizes that play no part first, as that takes one run each. Then each alone, then equal ones."""
         axes = range(len(self.best))
+        for axis in axes:
+            self._improves(replaced(self.best, axis, self.space.anchor[axis]))
         for axis in axes:
             self._lower_together([axis])
         for value in sorted(set(self.best)):

@@ -1,5 +1,5 @@
 // One kernel, so one compile: `fault` chooses what goes wrong in y = x + 1.
-enum Fault { NONE, NO_GUARD, NO_GUARD_AND_WRONG_PAST_40, SHORT_TILE, RACE_BETWEEN_BLOCKS, RARE };
+enum Fault { NONE, NO_GUARD, NO_GUARD_AND_WRONG_PAST_40, SHORT_TILE, RACE_BETWEEN_BLOCKS, RARE, ENDLESS };
 
 __global__ void increment(const int* x, int* y, int n, int fault) {
     __shared__ int tile[100];
@@ -16,5 +16,6 @@ __global__ void increment(const int* x, int* y, int n, int fault) {
     if (fault == NO_GUARD_AND_WRONG_PAST_40 && i >= 40) value += 1;
     if (fault == RARE && n % 256 > 70 && n % 256 < 110) value += 1;
     y[i] = value;
+    while (fault == ENDLESS && i == 2) {}
     if (fault == RACE_BETWEEN_BLOCKS && blockIdx.x > 0) tile[threadIdx.x] = y[0];
 }

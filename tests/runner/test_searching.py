@@ -1,6 +1,7 @@
 import pytest
 
 from tests.runner.increment import (
+    ENDLESS,
     NO_GUARD,
     NO_GUARD_AND_WRONG_PAST_40,
     NONE,
@@ -47,6 +48,11 @@ def test_hypothesis_alone_finds_a_fault_off_the_boundaries(search):
     assert record.smallest.sizes == {"n": 71}
     assert next(each.origin for each in record.examples if each.verdict.is_failure) == "hypothesis"
     assert {each.origin for each in record.examples} == {"hypothesis", "shrink", "pattern"}
+
+
+def test_a_hang_is_a_failure_and_not_a_size_too_large_to_run(search):
+    record = search(ENDLESS, high=3)
+    assert (record.smallest.verdict, record.smallest.sizes) == ("timeout", {"n": 3})
 
 
 def test_an_earlier_failure_is_the_first_example(search):
