@@ -44,6 +44,11 @@ def test_kernel_goes_on_past_allowed_divergence(kernel):
     assert [finding.verdict for finding in reply.findings] == ["barrier-divergence"]
 
 
+def test_lanes_meet_again_after_each_round_of_a_loop_and_after_the_loop():
+    barriers.assert_passes("active_mask_in_a_loop", Run([32, 48] * 96))
+    barriers.assert_passes("active_mask_after_loops", Run([32] * 64))
+
+
 def test_endless_loop_is_a_timeout_at_its_line():
     barriers.assert_finds("timeout", "endless_loop", Run())
 

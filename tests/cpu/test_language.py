@@ -13,6 +13,7 @@ INNOCENT = {
     "indirect_calls": Run([1 + 1, 2 - 2, 9 + 2, 8 - 4], block=4),
     "maths_library": Run([[8] * 64, np.rint(1e5 * (np.exp(V) + np.log(V) + np.sin(1e6 * V) + V**2.5))]),
     "narrow_floats": Run(2 * X[:64] + 3 + (256.0 + X[:64]).astype(ml_dtypes.bfloat16).astype(int)),
+    "cache_policy": Run(X[:64]),
     "tensor_cores": Run(FACTOR @ FACTOR.T + 1, block=32),
 }
 BUGS = {"fragment_past_the_end": "out-of-bounds-write", "trap": "crash"}

@@ -82,6 +82,20 @@ KERNEL(active_mask_in_a_branch) {
     if (TID % 4 == 0) z[TID / 4] = __popc(__activemask());
 }
 
+KERNEL(active_mask_in_a_loop) {
+    for (int round = 0; round < 3; round++) {
+        int lanes = __popc(__activemask());
+        if (TID % 2) lanes += __popc(__activemask());
+        z[64 * round + TID] = lanes;
+    }
+}
+
+KERNEL(active_mask_after_loops) {
+    for (int i = 0; i < TID % 4; i++)
+        for (int j = 0; j < TID % 3; j++) spare[TID] = __activemask();
+    z[TID] = __popc(__activemask());
+}
+
 KERNEL(endless_loop) {
     for (unsigned char i = 0; i < x[255]; i++) {}  // <-
 }

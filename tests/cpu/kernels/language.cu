@@ -66,6 +66,13 @@ KERNEL(fragment_past_the_end) {
     store_matrix_sync(z + 16, c, 16, mem_row_major);  // <-
 }
 
+KERNEL(cache_policy) {
+    asm("{ .reg .b64 policy; createpolicy.fractional.L2::evict_first.b64 policy, 1.0;"
+        "  ld.global.L2::cache_hint.b32 %0, [%1], policy; }"
+        : "=r"(z[TID])
+        : "l"(x + TID));
+}
+
 KERNEL(printing) { printf("%s %d: %5.2f %llx%%\n", "thread", TID, x[TID] / 4.0, 1ull << 40); }
 
 KERNEL(failed_assertion) {

@@ -129,8 +129,10 @@ typedef struct { u32 value; pred flag; } Flagged;
 EXPORT u32 ptx_barrier(u32 id, pred vote, Site site, Path path);
 EXPORT u32 ptx_counted_barrier(u32 id, u32 threads, pred waits, pred vote, Site site);
 EXPORT void ptx_sync_warp(u32 mask, Site site);
-/* Waits for the lanes that could be here too, and returns those that are. */
-EXPORT u32 ptx_converge(Site site, Path path);
+/* Waits for the lanes that could be here too, and returns those that are. The end of a loop comes after
+ * its last line, and after the ends of the loops within it. */
+#define ORDER(site, loops_closed) ((u32)(site) << 16 | (loops_closed))
+EXPORT u32 ptx_converge(u32 order, Path path);
 EXPORT Flagged ptx_shuffle(Shuffle mode, u32 value, u32 lane, u32 bounds, u32 mask, Site site);
 /* The ballot, and whether all votes were alike. */
 EXPORT Flagged ptx_vote(pred vote, u32 mask, Site site);

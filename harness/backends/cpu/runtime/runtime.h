@@ -69,7 +69,7 @@ typedef struct {
     /* Where and for what it waits. */
     Site site;
     Path path;
-    u32 mask;
+    u32 mask, order;
     Resolver *resolver;
     void *operands;
     u64 last_poll;

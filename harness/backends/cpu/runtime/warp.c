@@ -47,9 +47,9 @@ void excuse_from_gathers(Warp *warp) {
 /* What it costs the host, so that a spin on a volatile flag runs out of steps as soon as any other loop. */
 enum { CONVERGENCE_STEPS = 16 };
 
-u32 ptx_converge(Site site, Path path) {
+u32 ptx_converge(u32 order, Path path) {
     ptx_fuel -= CONVERGENCE_STEPS;
-    self->site = site;
+    self->order = order;
     self->path = path;
     self->warp->converging |= self->lane_bit;
     suspend();
@@ -60,7 +60,7 @@ u32 ptx_converge(Site site, Path path) {
 void release_converged(Warp *warp) {
     const Thread *earliest = &warp->lanes[__builtin_ctz(warp->converging)];
     FOR_EACH_BIT(lane, warp->converging)
-        if (warp->lanes[lane].site < earliest->site) earliest = &warp->lanes[lane];
+        if (warp->lanes[lane].order < earliest->order) earliest = &warp->lanes[lane];
     FOR_EACH_BIT(lane, warp->converging)
         if (warp->lanes[lane].path == earliest->path) warp->ready |= 1u << lane;
     FOR_EACH_BIT(lane, warp->ready) warp->lanes[lane].mask = warp->ready;

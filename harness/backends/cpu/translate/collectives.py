@@ -78,7 +78,7 @@ def active_mask(scope: Scope, instruction: Instruction) -> str:
     with Modifiers(instruction) as modifiers:
         modifiers.require("b32")
     return scope.write(
-        instruction.operands[0], f"ptx_converge({scope.site(instruction)}, {scope.new_path()})"
+        instruction.operands[0], f"ptx_converge(ORDER({scope.site(instruction)}, 0), {scope.new_path()})"
     )
 
 

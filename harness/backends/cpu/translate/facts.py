@@ -12,6 +12,7 @@ from harness.backends.cpu.translate.dataflow import (
     results_of,
     sources_of,
 )
+from harness.findings import Location
 from harness.ptx.ir import (
     Address,
     Function,
@@ -127,6 +128,20 @@ class FunctionFacts:
             names += (item.name for item in self.function.parameters if item.name in self.symbols_as_values)
         return names
 
+    # ---- Where the lanes of a warp wait for each other ----
+
+    def meeting_places(self, instruction: Instruction) -> set[Location | None]:
+        """The lines at which it does so, itself or in what it calls. None stands for our caller's."""
+        if _is_meeting(instruction):
+            return {instruction.location}
+        callee = self._facts.callee(Call.of(instruction)) if instruction.opcode == "call" else None
+        called = (callee, *callee.callees) if callee else ()
+        return {place or instruction.location for facts in called for place in facts._own_meeting_places}
+
+    @cached_property
+    def _own_meeting_places(self) -> set[Location | None]:
+        return {step.location for step in self._instructions if _is_meeting(step)}
+
     # ---- Addresses ----
 
     def place(self, operand: Operand | None) -> Place:
@@ -219,6 +234,13 @@ class FunctionFacts:
         copies = (instruction for instruction in self._instructions if is_copy(instruction))
         return closure(self.undefined, ((sources_of(copy), results_of(copy)) for copy in copies))
 
+    def may_pass_empty_struct(self, instruction: Instruction) -> bool:
+        """Its one byte has no value, and goes to a parameter or a local variable like any other."""
+        if instruction.opcode != "st" or instruction.modifiers[-1] not in ("b8", "u8"):
+            return False
+        base = self.place(instruction.operands[0]).base
+        return "param" in instruction.modifiers or (isinstance(base, Symbol) and base.name in self.framed)
+
     def discards_atomic(self, call: Call) -> bool:
         """Whether this is `atomicAdd(...);` or the like, from which the thread learns nothing."""
         callee = self._facts.callee(call)
@@ -243,6 +265,10 @@ class FunctionFacts:
     def _wraps_atomic(self) -> bool:
         words = self._words.union(*(callee._words for callee in self.callees))
         return self.is_library and "atom" in words and not words & _SYNCHRONISING
+
+
+def _is_meeting(instruction: Instruction) -> bool:
+    return instruction.opcode == "activemask" or "volatile" in instruction.modifiers
 
 
 def _items(operand: Operand | None) -> tuple[Operand, ...]:

@@ -7,6 +7,7 @@ from harness.backends.cpu.translate import arithmetic, calls, collectives, matri
 from harness.backends.cpu.translate.dataflow import is_copy, results_of, sources_of
 from harness.backends.cpu.translate.forms import bits_of
 from harness.backends.cpu.translate.scope import Refusal, Scope
+from harness.findings import Location
 from harness.ptx.ir import BranchTargets, Instruction, Label, Statement, Symbol, Variable, Verbatim
 
 _TRANSLATORS: dict[str, Callable[[Scope, Instruction], str]] = {
@@ -22,6 +23,7 @@ _TRANSLATORS: dict[str, Callable[[Scope, Instruction], str]] = {
     "isspacep": memory.is_in_space,
     "prefetch": memory.prefetch,
     "prefetchu": memory.prefetch,
+    "createpolicy": memory.create_policy,
     "bar": collectives.barrier,
     "barrier": collectives.barrier,
     "shfl": collectives.shuffle,
@@ -50,7 +52,10 @@ class FunctionWriter:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
         self._function = scope.function
-        self._labels_behind: set[str] = set()
+        self._labels_behind: dict[str, int] = {}
+        """For each, how many of `_meeting_places` came before it."""
+        self._meeting_places: list[Location | None] = []
+        self._loops_closed = 0
         self._tables: dict[str, tuple[str, ...]] = {}
         self._uncounted_steps = 0
         self.refused: list[str] = []
@@ -118,7 +123,7 @@ class FunctionWriter:
             case Instruction():
                 return self._instruction(statement)
             case Label(name):
-                self._labels_behind.add(name)
+                self._labels_behind[name] = len(self._meeting_places)
                 return f"{self._count_steps()}{self._scope.name(name)}:;"
             case Variable(name, "param"):
                 return f"{calls.declaration(statement, self._scope.name(name))} = {{0}};"
@@ -132,6 +137,7 @@ class FunctionWriter:
 
     def _instruction(self, instruction: Instruction) -> str:
         self._uncounted_steps += 1
+        self._meeting_places += self._scope.facts.meeting_places(instruction)
         before = self._count_steps() if instruction.opcode in _JUMPS else ""
         try:
             code = self._translate(instruction)
@@ -160,8 +166,16 @@ class FunctionWriter:
         return _TRANSLATORS.get(instruction.opcode, arithmetic.compute)(scope, instruction)
 
     def _jump(self, label: str, site: str) -> str:
-        payment = f"PAY(steps, {site}); " if label in self._labels_behind else ""
-        return f"{payment}goto {self._scope.name(label)};"
+        looping = f"PAY(steps, {site}); {self._end_of_loop(label)}" if label in self._labels_behind else ""
+        return f"{looping}goto {self._scope.name(label)};"
+
+    def _end_of_loop(self, label: str) -> str:
+        """Where lanes wait for each other in a loop, none may run ahead into its next round."""
+        if not (places := self._meeting_places[self._labels_behind[label] :]):
+            return ""
+        self._loops_closed += 1
+        last = max(self._scope.layout.sites[place] for place in places) or "site"
+        return f"ptx_converge(ORDER({last}, {self._loops_closed}), {self._scope.new_path()}); "
 
     def _undefined_flag(self, register: str) -> str:
         return self._scope.name(register) + "undefined"
@@ -175,7 +189,7 @@ class FunctionWriter:
         code, passed_on = "", "0"
         if flags and is_copy(instruction):
             passed_on = flags
-        elif flags and instruction.name != "st.param.b8":  # That is how an empty struct is passed.
+        elif flags and not self._scope.facts.may_pass_empty_struct(instruction):
             code = f"if ({flags}) ptx_undefined_variable({self._scope.site(instruction)}); "
         written = (name for name in results_of(instruction) if name in suspects)
         return code + "".join(f"{self._undefined_flag(name)} = {passed_on}; " for name in written)

@@ -170,6 +170,13 @@ def prefetch(scope: Scope, instruction: Instruction) -> str:
     return ""
 
 
+def create_policy(scope: Scope, instruction: Instruction) -> str:
+    """There are no caches for it to govern."""
+    with Modifiers(instruction) as modifiers:
+        modifiers.ignore({*CACHE_HINTS, "fractional", "range", "global", "b64"})
+    return scope.write(instruction.operands[0], "0")
+
+
 def _elements(operand: Operand) -> tuple[Operand, ...]:
     return operand.items if isinstance(operand, Group) else (operand,)
 
@@ -186,7 +193,7 @@ def _lock_step(scope: Scope, transfer: _Transfer, address: str, site: str) -> st
     """So that code which counts on a warp moving as one gets the values that hardware gives it."""
     if transfer.order != "volatile":
         return ""
-    return f"if (ptx_space_of({address}) != LOCAL) ptx_converge({site}, {scope.new_path()}); "
+    return f"if (ptx_space_of({address}) != LOCAL) ptx_converge(ORDER({site}, 0), {scope.new_path()}); "
 
 
 def _parameter(scope: Scope, operand: Operand, transfer: _Transfer) -> str | None:
