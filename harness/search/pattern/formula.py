@@ -1,6 +1,6 @@
 """A pattern: comparisons joined by `and` and `or`."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -34,7 +34,7 @@ class Formula:
     """True where all of any clause holds. Otherwise, where any of every clause does."""
 
     def __str__(self) -> str:
-        outer, inner = (" or ", " and ") if self.any_clause else (" and ", " or ")
+        outer, inner = self._connectives
         clauses = sorted((sorted(clause, key=self._place) for clause in self.clauses), key=self._clause_place)
         texts = [inner.join(map(str, clause)) for clause in clauses]
         if len(texts) > 1:
@@ -63,13 +63,7 @@ class Formula:
 
     def hinges_on(self, comparison: int, sizes: Sizes) -> bool:
         """Whether that one of its comparisons decides the whole at these sizes."""
-        truths = self.truths(sizes)
-        flipped = (truth != (i == comparison) for i, truth in enumerate(truths))
-        return self._combine(iter(truths)) != self._combine(flipped)
-
-    def _combine(self, truths: Iterator[bool]) -> bool:
-        outer, inner = (any, all) if self.any_clause else (all, any)
-        return outer(inner(list(islice(truths, len(clause)))) for clause in self.clauses)
+        return bool(self._hinges[comparison](*sizes))
 
     def agrees_with(self, results: Mapping[Sizes, Result]) -> bool:
         return all(self.holds(sizes) == (result.bug is not None) for sizes, result in results.items())
@@ -81,6 +75,21 @@ class Formula:
     @cached_property
     def _parts(self) -> Callable[..., Any]:
         return self._function(f"({''.join(f'{comparison}, ' for comparison in self.comparisons)})")
+
+    @cached_property
+    def _hinges(self) -> list[Callable[..., Any]]:
+        places = range(len(self.comparisons))
+        return [self._function(f"({self._given(i, True)}) != ({self._given(i, False)})") for i in places]
+
+    def _given(self, comparison: int, truth: bool) -> str:
+        """The text, with one comparison replaced by a truth value."""
+        outer, inner = self._connectives
+        texts = (str(truth if i == comparison else each) for i, each in enumerate(self.comparisons))
+        return outer.join(f"({inner.join(islice(texts, len(clause)))})" for clause in self.clauses)
+
+    @property
+    def _connectives(self) -> tuple[str, str]:
+        return (" or ", " and ") if self.any_clause else (" and ", " or ")
 
     def _function(self, text: str) -> Callable[..., Any]:
         function: Callable[..., Any] = eval(f"lambda {', '.join(self.names)}: {text}", {})
