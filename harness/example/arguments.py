@@ -128,12 +128,12 @@ def _same_element(wanted: Type, dtype: DType) -> bool:
 def _number(argument: Any, wanted: Type) -> bytes:
     if isinstance(argument, np.generic | np.ndarray) and not argument.ndim:
         argument = argument.item()
-    if not isinstance(argument, Real):
+    if not isinstance(argument, (int, float, Real)):  # The first two are much quicker to test.
         raise Mismatch(f"is not a number, but the kernel takes {wanted}")
     if wanted.kind in (Kind.FLOAT, Kind.BFLOAT):
         return np.array(float(argument), wanted.dtype).tobytes()
     try:
-        whole = int(argument)  # type: ignore[call-overload]
+        whole = int(argument)  # type: ignore[arg-type]
         if whole == argument and (wanted.kind is not Kind.BOOL or whole in (0, 1)):
             return bytes(whole.to_bytes(wanted.itemsize, "little", signed=wanted.kind is Kind.SIGNED))
     except (OverflowError, ValueError):

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 DType = np.dtype[Any]
+_UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 _PIECE = 1 << 15
 
 
@@ -39,7 +40,7 @@ def components(array: Array) -> Iterator[Array]:
 
 
 def bits(component: Array) -> Array:
-    return component.view(f"u{component.itemsize}")
+    return component.view(_UNSIGNED[component.itemsize])
 
 
 @cache

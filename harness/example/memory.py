@@ -2,7 +2,6 @@
 
 import ast
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache
 
 import numpy as np
 
@@ -51,12 +50,13 @@ def modified_inputs(data: Data, result: Pass) -> Iterator[Finding]:
 def unwritten_outputs(scope: Scope, result: Pass, replay: Replay) -> Iterator[tuple[Expectation, Finding]]:
     """A right answer may equal one poison, so an element is unwritten only if it follows two."""
     final, other = result.final, OTHER_POISONS[0]
-    second = cache(lambda: replay(other, other).final)
+    second = None
     for entry in scope.case.expect:
         names = [name for name in entry.key.names if name in final and scope.case.buffers[name].unwritten]
         masks = _nonempty({name: holding(final[name], POISON) for name in names})
         if masks and _dependence(entry.key, scope, final, masks) is not None:
-            masks = _nonempty({name: _both(masks[name], holding(second()[name], other)) for name in masks})
+            second = second or replay(other, other).final
+            masks = _nonempty({name: _both(masks[name], holding(second[name], other)) for name in masks})
             if masks and (where := _dependence(entry.key, scope, final, masks)) is not None:
                 yield entry, _unwritten_finding(entry.key, final, masks, where)
 

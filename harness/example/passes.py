@@ -114,7 +114,9 @@ class Player:
             calls = _kept_in_step(calls, machine, result.buffers)
         for number, call in enumerate(calls):
             result.last_call = call
-            self._reply.loop_turns += self._case.launch_loop is not None
+            if self._case.launch_loop:
+                self._reply.loop_turns += 1
+                self._reply.loop_blocks.update(extent for extent in call.geometry.block if extent > 1)
             if not (findings := self._refusals(call, number)):
                 self._monitor.announce(phase, number)
                 findings = machine.launch(call.launch)

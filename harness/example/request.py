@@ -77,6 +77,8 @@ class Reply:
     would_pass: set[tuple[str, str]] | None = None
     """The audit's answer: each `expect` key with a lazy output that satisfies it."""
     shared_arrays: tuple[int, ...] = ()
+    loop_blocks: set[int] = field(default_factory=set)
+    """The block extents in a launch loop, which the spec does not show."""
     output: str = ""
 
     @property

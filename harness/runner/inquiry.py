@@ -119,7 +119,7 @@ class Inquiry:
             skipped=skipped,
             inconclusive=inconclusive,
             capped_work=self._plan.checker_work(reply, probe),
-            strides=self.terrain.shared_lengths(reply.shared_arrays),
+            strides=self.terrain.shared_lengths(reply.shared_arrays) | reply.loop_blocks,
         )
 
     def _replay_in_full(self, sizes: dict[str, int], reply: Reply) -> Reply:

@@ -5,7 +5,7 @@ import re
 import symtable
 import warnings
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from types import CodeType
 from typing import Self
 
@@ -54,6 +54,13 @@ class Expression:
     @classmethod
     def of(cls, node: Node, as_list: bool = False) -> Self:
         return cls.parse(_source(node), node.place, as_list)
+
+    @cached_property
+    def only_names(self) -> bool:
+        """A name, or a list of names and numbers."""
+        return all(
+            isinstance(node, ast.Name | ast.Tuple | ast.Constant | ast.Load) for node in ast.walk(self.tree)
+        )
 
     @property
     def code(self) -> CodeType:

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections import ChainMap
 from collections.abc import Callable, Mapping
 from numbers import Real
 from typing import Any
@@ -44,6 +45,8 @@ class Scope:
     ) -> Any:
         names = self.bind(expression, buffers, rng)
         try:
+            if expression.only_names:  # As most are; and quieting NumPy takes longer than they do.
+                return eval(expression.code, names)
             with np.errstate(all="ignore"):
                 return eval(expression.code, names)
         except (Exception, SystemExit) as error:
@@ -54,7 +57,9 @@ class Scope:
     ) -> dict[str, Any]:
         names: dict[str, Any] = {}
         for name in expression.names:
-            if name in self._values or name in self.case.let:
+            if name in self._values:
+                names[name] = self._values[name]
+            elif name in self.case.let:
                 names[name] = self.value(name)
             elif buffers and (name in self.case.buffers or name == "buffers"):
                 names[name] = buffers(name)
@@ -76,7 +81,7 @@ class Scope:
 
     def integer(self, value: Any, place: Place, exact_type: bool = False) -> int:
         """`1e6` is an integer, unless `exact_type`: `n / 256` would be one at some sizes only."""
-        if isinstance(value, int | np.integer):
+        if type(value) is int or isinstance(value, int | np.integer):
             return int(value)
         if isinstance(value, float | np.floating) and not exact_type and float(value).is_integer():
             return int(value)
@@ -104,7 +109,8 @@ class Scope:
     def _evaluate_placeholder(self, name: str, expression: Expression) -> Any:
         replaced = PLACEHOLDER.sub(lambda match: str(self.value(match[1])), name)
         try:
-            return eval(replaced, {**self._globals, **self._values})
+            known = ChainMap(self._values, self._globals)
+            return known[replaced] if replaced in known else eval(replaced, dict(known))
         except Exception as error:
             problem = f"{name.replace(DOLLAR, '$')} is {replaced!r}, which cannot be evaluated: {error}"
             raise self.error(expression.place_of(name), problem) from None

@@ -66,3 +66,26 @@ def test_a_broken_limit_is_named(lab, geometry, words):
 def test_shared_memory_above_48_kib_is_opted_in_to(lab):
     reply = bounded(lab, shared="60_000")
     assert (reply.verdict, reply.dropped) == (Verdict.PASS, {})
+
+
+def test_the_search_learns_the_block_of_a_launch_loop(cpu_lab):
+    source = """
+        __global__ void ones(float* z, int n) {
+            const int i = blockIdx.x * blockDim.x + threadIdx.x;
+            if (i < n) z[i] = 1;
+        }
+    """
+    reference = """
+        def rounded_down(b, n):
+            yield dict(kernel="ones", grid=max(1, n // 192), block=192, args=(b.z, n))
+    """
+    spec = """
+        sizes: {n: {min: 1, max: 10_000}}
+        outputs:
+          z: float32[n]
+        launch: rounded_down(buffers, n)
+        expect:
+          z: 1
+    """
+    record = cpu_lab.search(cpu_lab.case(spec, source, reference))
+    assert (record.smallest.sizes, record.pattern) == ({"n": 193}, "n > 192 and n % 192 != 0")

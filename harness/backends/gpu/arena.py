@@ -26,6 +26,9 @@ class Memory(Protocol):
     def touch(self) -> None:
         """The device's copy is about to change."""
 
+    def queue_download(self) -> None:
+        """The caller is about to wait for the device."""
+
     def overruns(self) -> Iterator[tuple[Buffer, int]]:
         """The offset of the nearest byte written outside each buffer."""
 
@@ -59,7 +62,7 @@ class Arena:
                 end = offset + buffer.array.nbytes
                 self._staged[offset:end] = buffer.raw
             self._staged[end:].fill(poison)
-            self._driver.memcpy_htod(self._base, self._staged)
+            self._driver.memcpy_htod_async(self._base, self._staged)
         elif buffers:
             self._driver.memset_d8(self._base, poison, self._size)
             for buffer, address in zip(buffers, self.addresses, strict=True):
@@ -86,6 +89,11 @@ class Arena:
 
     def touch(self) -> None:
         self._staged_is_current = False
+
+    def queue_download(self) -> None:
+        if self._staged is not None:
+            self._driver.memcpy_dtoh_async(self._staged, self._base)
+            self._staged_is_current = True
 
     def _fetch_staged(self) -> None:
         if self._staged is not None and not self._staged_is_current:
@@ -123,6 +131,9 @@ class SeparateAllocations:
                 copy_in(self._driver, address, buffer)
 
     def touch(self) -> None:
+        pass
+
+    def queue_download(self) -> None:
         pass
 
     def overruns(self) -> Iterator[tuple[Buffer, int]]:

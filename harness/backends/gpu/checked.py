@@ -58,7 +58,6 @@ class CheckedMachine(LoadedModule):
             raise (WorkerSpent if self.device.lost else Unsupported)(
                 f"in the bounds-checked build, {fault.message}"
             )
-        self.driver.memcpy_dtoh(self._any, self._log)
         if not self._any[0]:
             return []
         self.driver.memcpy_dtoh(
@@ -69,6 +68,9 @@ class CheckedMachine(LoadedModule):
             Verdict.OUT_OF_BOUNDS_READ, f"{launch.kernel} made a bad access in optimised code"
         )
         return list(self._findings(launch)) or [unlocated]
+
+    def queue_results(self) -> None:
+        self.driver.memcpy_dtoh_async(self._any, self._log)
 
     def _zeroed(self, nbytes: int) -> Any:
         allocation = allocate(self.driver, nbytes)

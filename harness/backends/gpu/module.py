@@ -73,6 +73,7 @@ class LoadedModule:
                 Verdict.INVALID_LAUNCH, f"the driver refused to launch {launch.kernel}: {_cause(error)}"
             )
         try:
+            self.queue_results()
             self.device.context.synchronize()
         except self.driver.Error as error:
             self.device.lost = True
@@ -81,6 +82,9 @@ class LoadedModule:
             )
             return Finding(verdict, f"{launch.kernel} ended with: {_cause(error)}")
         return None
+
+    def queue_results(self) -> None:
+        """Starts the copies that follow a launch, so that one wait serves the kernel and them."""
 
     def _snapshot(self, variable: str) -> tuple[int, bytes] | None:
         if (address := self.address_of(variable)) is None:

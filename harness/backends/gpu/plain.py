@@ -45,6 +45,9 @@ class PlainMachine(LoadedModule):
             findings.append(Finding(Verdict.OUT_OF_BOUNDS_WRITE, message, (), details, region.name))
         return findings
 
+    def queue_results(self) -> None:
+        self.memory.queue_download()
+
     def _limits(self, kernel: str) -> Limits:
         function = self.functions[kernel]
         is_bounded = self.compiled.kernels[kernel].max_threads == function.max_threads_per_block
