@@ -69,6 +69,8 @@ class _Hunt:
         self.known = set(trials.failures)
         self.quarry: Symptom | None = None
         self.drawn = self.shrunk = 0
+        self.symptoms: dict[Sizes, Symptom | None] = {}
+        """By draw. Hypothesis replays draws and demands the same answer, though what is cheap has changed."""
         self.ceiling = max(2 * purse.work / (THOROUGH * draws), 2 * trials.costs.cheapest)
 
     def __call__(self, drawn: Sizes) -> bool:
@@ -89,8 +91,11 @@ class _Hunt:
         return self.quarry is not None
 
     def _run(self, drawn: Sizes, origin: Origin) -> Symptom | None:
-        sizes = self._tamed(drawn)
-        return None if sizes is None else symptom_of(self.trials.run(sizes, origin, self.purse))
+        if drawn not in self.symptoms:
+            sizes = self._tamed(drawn)
+            result = None if sizes is None else self.trials.run(sizes, origin, self.purse)
+            self.symptoms[drawn] = symptom_of(result)
+        return self.symptoms[drawn]
 
     def _tamed(self, sizes: Sizes) -> Sizes | None:
         """Make a draw admissible and cheap, where a filter would throw most draws away."""

@@ -1,5 +1,7 @@
 import time
+from dataclasses import replace
 from importlib import import_module
+from random import Random
 
 import pytest
 
@@ -187,3 +189,11 @@ def test_draws_do_not_depend_on_the_constants_in_loaded_modules(pretend, tmp_pat
     import_module("some_constants")
     after.search(sweep=False, draws=200)
     assert before.runs == after.runs
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_draw_keeps_its_answer_while_the_estimates_of_work_change(pretend, seed):
+    kernel, luck = pretend(LINE, "n > 3000 and n % 256 > 99"), Random(seed)
+    run = kernel.run
+    kernel.run = lambda *asked: replace(result := run(*asked), work=result.work * luck.choice([1, 1, 8]))
+    assert kernel.search(seed, sweep=False, draws=200).bugs
