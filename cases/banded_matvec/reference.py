@@ -7,8 +7,9 @@ def offsets(m):
 
 def band(rng, n, offset):
     """Zero where the neighbour lies outside the vector."""
-    neighbours = np.arange(offset, n + offset)
-    return rng.uniform(-1, 1, n) * ((neighbours >= 0) & (neighbours < n))
+    values = rng.random(n, np.float32) - 0.5
+    values[: max(0, -offset)] = values[max(0, n - offset) :] = 0
+    return values
 
 
 def banded_product(bands, x, m):
