@@ -59,6 +59,8 @@ class Allowance:
     """Past this, or once the blocks so far show that it will be passed, raise `OverBudget`."""
     per_block: int
     """A block that takes more is an endless loop: a `timeout` finding."""
+    bad_reads: bool = False
+    """The values will be judged all the same, so a read gives poison, not zero, where it is out of bounds."""
 
 
 class Machine(Protocol):

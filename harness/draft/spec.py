@@ -104,7 +104,10 @@ class _Draft:
             shape += [str(type_.itemsize)] * (type_.itemsize > 1)
             remark = f"  # The bytes of `{declared.text}`. A dtype from reference.py would suit it better."
         shape += [str(type_.lanes)] * (type_.lanes > 1)
-        line = f"{name}: {type_.dtype or 'uint8'}[{', '.join(shape)}]{_FILLS.get(use, '')}{remark}"
+        lengths, fill = ", ".join(shape), _FILLS.get(use, "")
+        if use is Use.READS and type_.dtype == "uint8":  # Seeded bytes are small, so that sums of them fit.
+            fill = f" = rng.integers(0, 256, [{lengths}])"
+        line = f"{name}: {type_.dtype or 'uint8'}[{lengths}]{fill}{remark}"
         self.sections[Role.INPUT if use is Use.READS else Role.OUTPUT].append(line)
         if use is not Use.READS:
             self.sections["expect"].append(f"{name}: {BLANK}")

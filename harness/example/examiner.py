@@ -42,6 +42,7 @@ class Examiner:
                 continue
             except (Unsupported, OverBudget) as cause:
                 reply.skipped, reply.over_budget = str(cause), isinstance(cause, OverBudget)
+                reply.unsupported = not reply.over_budget
                 reply.checks = reply.checks if reply.verdict.is_failure else set()
             reply.cost_a_worker = self._backend.lost
             reply.checks -= reply.dropped.keys()

@@ -72,7 +72,8 @@ class Player:
         """What the kernels printed in the first pass. Later ones would only repeat it."""
         elements = sum(data.initial(name).size for name in self._case.buffers)
         # One block may rightly walk every buffer many times, and a loop may take a launch for each element.
-        self._allowance = Allowance(allowance, per_block=2**31 + 4096 * elements)
+        bad_reads = Verdict.OUT_OF_BOUNDS_READ in self._case.allow
+        self._allowance = Allowance(allowance, 2**31 + 4096 * elements, bad_reads)
         self._most_launches = 10_000 + 2 * max(data.scope.sizes.values(), default=0)
 
     def play(

@@ -65,6 +65,8 @@ class Reply:
     """Checks that were asked for and could not run, with the cause."""
     over_budget: bool = False
     """The allowance was the cause of a skip or a dropped check."""
+    unsupported: bool = False
+    """The cause of the skip is something that the back end cannot run."""
     skipped: str | None = None
     kind: DataKind = DataKind.MIXED
     """The data that gave the verdict."""

@@ -16,6 +16,9 @@ _FLOAT_RANGES = {
 }
 """The second end is never drawn."""
 
+_WIDE_INTEGERS = {"uint16": 2**12, "uint32": 2**29, "uint64": 2**61, "int64": 2**33}
+"""Keys, packed fields and offsets need their high bits tried. Products of an int32 must not overflow."""
+
 _SPIKES = {
     DataKind.MIXED: (),
     DataKind.SPIKE: ((0, -1), (-1, 1)),
@@ -61,6 +64,8 @@ def _seed_integers(array: Array, kind: DataKind, rng: np.random.Generator) -> No
     signed = array.dtype.kind == "i"
     # Values of one sign add up, so they are smaller.
     top = min(np.iinfo(array.dtype).max // 8, 1000 if kind is DataKind.MIXED and array.itemsize > 2 else 100)
+    if kind is DataKind.POSITIVE and array.dtype.name in _WIDE_INTEGERS:
+        top = _WIDE_INTEGERS[array.dtype.name]
     low, high = (-top, top) if signed else (0, top)
     if kind is DataKind.NEGATIVE and signed:
         high = -1
@@ -68,7 +73,7 @@ def _seed_integers(array: Array, kind: DataKind, rng: np.random.Generator) -> No
         low = 1
     array[...] = rng.integers(low, high, array.shape, array.dtype, endpoint=True)
     for position, sign in _SPIKES[kind] if array.size else ():
-        array.flat[position] = sign * rng.integers(top + 1, 2 * top) if signed or sign > 0 else 0
+        array.flat[position] = sign * int(rng.integers(top + 1, 2 * top)) if signed or sign > 0 else 0
 
 
 class ArrangedGenerator(np.random.Generator):

@@ -6,11 +6,11 @@ from math import sqrt
 
 import numpy as np
 
-from harness.example.dtypes import Array, DType, bits, components, float_info, is_float, widen
+from harness.example.dtypes import Array, DType, float_info, widen
 
-_RTOL = {"float64": 1e-12, "float32": 3e-5}
+_RTOL = {"float64": 1e-12, "float32": 3e-5, "bfloat16": 2**-6}
 _ROUNDINGS = 4
-"""Narrower floats may be off by this many units in the last place."""
+"""Other narrow floats may be off by this many units in the last place."""
 _SEEDED_SCALE = 8.0
 _SAMPLE = 1 << 16
 
@@ -32,7 +32,7 @@ def base_rtol(dtype: DType) -> float:
 def default_rtol(dtype: DType, terms: int) -> float:
     """The rounding errors of a sum of `terms` numbers grow as its square root."""
     accumulator = np.dtype(np.float64 if dtype.itemsize == 8 else np.float32)
-    return base_rtol(dtype) + _epsilon(accumulator) * sqrt(terms)
+    return base_rtol(dtype) + 3 * epsilon(accumulator) * sqrt(terms)
 
 
 def default_atol(expected: Array, rtol: float, dtype: DType) -> float:
@@ -48,30 +48,8 @@ def default_atol(expected: Array, rtol: float, dtype: DType) -> float:
     return rtol * scale + float(info.smallest_subnormal if dtype.name == "float16" else info.smallest_normal)
 
 
-def jittered(array: Array, trial: int) -> Array:
-    """As `widen`, with each float moved by about the error that a right kernel may make in it.
-
-    Equal values stay equal, and short ones such as 3 and 0.5 stay exact: a case chose those to test a tie.
-    """
-    result = np.array(widen(array))
-    for original, part in zip(components(array), components(result), strict=True):
-        if is_float(original.dtype):
-            pattern = bits(original).astype(np.uint64)
-            is_long = pattern & np.uint64((1 << float_info(original.dtype).nmant * 2 // 3) - 1) != 0
-            amplitude = base_rtol(original.dtype) / (1 if original.dtype.name in _RTOL else _ROUNDINGS)
-            part *= 1 + amplitude * _noise(pattern, trial) * is_long
-    return widen(result)
-
-
-def _noise(pattern: Array, trial: int) -> Array:
-    """Between -1 and 1, by a multiplicative hash."""
-    mixed = (pattern + np.uint64(trial << 40)) * np.uint64(0x9E3779B97F4A7C15)
-    mixed = (mixed ^ mixed >> np.uint64(32)) * np.uint64(0xD6E8FEB86659FD93)
-    return np.asarray(mixed.view(np.int64) / 2.0**63)
-
-
 @cache
-def _epsilon(dtype: DType) -> float:
+def epsilon(dtype: DType) -> float:
     return float(float_info(dtype).eps)
 
 

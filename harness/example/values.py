@@ -1,7 +1,7 @@
 """Judging one `expect` entry."""
 
-from collections.abc import Iterator, Mapping
-from functools import cache, cached_property
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, cached_property, partial
 from numbers import Real
 
 import numpy as np
@@ -12,15 +12,14 @@ from harness.example.data import Data
 from harness.example.dtypes import Array, DType, fields, float_dtypes, widen
 from harness.example.passes import POISON
 from harness.example.regions import describe_region, error_map, subscript
+from harness.example.rounding import beyond_rounding
 from harness.example.selection import Selected, filled, numbers, select
-from harness.example.tolerance import Tolerance, base_rtol, default_atol, default_rtol, jittered
+from harness.example.tolerance import Tolerance, base_rtol, default_atol, default_rtol
 from harness.findings import ErrorMap, Finding, Verdict
 from harness.spec.case import Expectation
 from harness.spec.expression import Expression
 
-_JITTER_TRIALS = 6
-_NEAR = 100
-"""A miss by more than this many times the allowance will not be saved by further trials."""
+_NEAR_MISS = 10
 
 
 class Judge:
@@ -126,31 +125,21 @@ class Judge:
     def _outliers(self, field: str, comparison: Comparison) -> tuple[Tolerance, Array]:
         tolerance = self._tolerance(comparison)
         bad = comparison.outliers(tolerance)
-        if comparison.stored_as is not None and not (self._entry.rtol or self._entry.atol) and bad.any():
-            bad[bad] = self._beyond_rounding(field, comparison, tolerance, bad.copy())
+        if not (self._entry.rtol or self._entry.atol) and bad.any():
+            bad[bad] = beyond_rounding(
+                comparison, tolerance, bad.copy(), partial(self._moved, field, bad.shape)
+            )
         return tolerance, bad
 
-    def _beyond_rounding(self, field: str, comparison: Comparison, tolerance: Tolerance, bad: Array) -> Array:
-        """Which errors exceed what rounding errors in the inputs do to the reference itself."""
-        errors, expected = comparison.errors(bad), comparison.expected[bad]
-        allowed, spread = tolerance.allowed(expected), np.zeros(errors.shape)
-        for trial in range(_JITTER_TRIALS if np.isfinite(errors).all() else 0):
-            if (moved := self._jittered_value(trial)) is None:
-                break
-            shift = np.abs(_field(moved, field, bad.shape)[bad] - expected)
-            spread = np.maximum(spread, np.nan_to_num(shift, posinf=0))
-            if (errors <= allowed + 2 * spread).all() or (errors > _NEAR * (allowed + spread)).any():
-                break
-        return np.asarray(~(errors - allowed - 2 * spread <= 0))
-
-    def _jittered_value(self, trial: int) -> Array | None:
+    def _moved(self, field: str, shape: tuple[int, ...], move: Callable[[Array], Array]) -> Array | None:
+        """The expected value, on inputs that have been moved."""
         if not any(float_dtypes(self._data.initial(name).dtype) for name in self._sources):
             return None
         try:
-            value = self._scope.evaluate(self._entry.value, lambda name: jittered(self._initial(name), trial))
+            value = self._scope.evaluate(self._entry.value, lambda name: move(self._initial(name)))
         except CaseError:
             return None  # The reference needs its inputs exact.
-        return np.asarray(value) if np.shape(value) == self.expected.shape else None
+        return _field(np.asarray(value), field, shape) if np.shape(value) == self.expected.shape else None
 
     def _describe(self, label: str, comparison: Comparison, tolerance: Tolerance, bad: Array) -> Finding:
         count = np.count_nonzero(bad)
@@ -165,6 +154,8 @@ class Judge:
             details = {"worst": worst, "region": describe_region(label, bad)}
         if tolerance != Tolerance():
             details["allowed"] = f"rtol={tolerance.rtol:.2g}, atol={tolerance.atol:.2g}"
+            if (comparison.errors(bad) < _NEAR_MISS * tolerance.allowed(comparison.expected[bad])).all():
+                details["allowed"] += "; a near miss: if it is only rounding, give the entry a tolerance"
         return self._finding(message, details, error_map(label, bad))
 
     def _shape_finding(self, got: Selected, final: Mapping[str, Array]) -> Finding:

@@ -63,7 +63,11 @@ def instrument(module: Module, entries: list[str], optimized: bool) -> CheckedBu
     _drop_unreachable(module, entries)
     places: dict[Location | None, int] = {None: 0}
     context = Context(
-        arrays, _add_place_parameters(module), lambda at: places.setdefault(at, len(places)), offsets
+        arrays,
+        takes_place=_add_place_parameters(module),
+        number_place=lambda at: places.setdefault(at, len(places)),
+        shared_offsets=offsets,
+        has_frames=any(each.space == "local" for f in module.functions.values() for each in f.variables),
     )
     least_shared = {}
     for function in module.functions.values():

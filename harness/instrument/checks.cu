@@ -4,11 +4,11 @@ using u32 = unsigned int;
 using u64 = unsigned long long;
 using i64 = long long;
 
-enum Fault : u32 { OUT_OF_BOUNDS, MISALIGNED, WILD, ASSERT, TRAP, MISALIGNED_UNTRACKED, FAULTS };
+enum Fault : u32 { OUT_OF_BOUNDS, MISALIGNED, WILD, ASSERT, TRAP, FAULTS };
 constexpr u32 SHARED_TAG = 255, FIRST_SHARED_RECORD = 256, LOCAL_RECORD = 512;
 constexpr u32 SHARED_SINK_BYTES = 128, GLOBAL_SINK_BYTES = 1 << 16;
 constexpr i64 NEAR_NULL = 1 << 20;
-constexpr u64 RUNAWAY = 1 << 17;
+constexpr u32 TALLIES = 1 << 14, RUNAWAY = 1 << 16;
 
 struct Record {
     u64 count, rank, furthest, size;
@@ -20,6 +20,7 @@ struct Record {
 
 struct Log {
     u64 any;
+    u32 tallies[TALLIES];  // Of each thread's bad accesses. In a large launch, threads share them.
     Record records[1];
 };
 
@@ -73,13 +74,16 @@ __device__ __noinline__ void record(Fault fault, u32 site, Target target, u32 wi
     Record& record = log->records[site * FAULTS + fault];
     log->any = 1;
     // A loop that runs off its array in search of a value may never end, now that it reads zeros.
-    const u64 threads = u64(gridDim.x) * gridDim.y * gridDim.z * blockDim.x * blockDim.y * blockDim.z;
-    if (atomicAdd(&record.count, 1) > RUNAWAY + 64 * threads) asm volatile("exit;");
+    const u64 block_size = blockDim.x * blockDim.y * blockDim.z, number = thread_number();
+    const u64 threads = block_size * gridDim.x * gridDim.y * gridDim.z;
+    u32& tally = log->tallies[((number >> 10) * block_size + number % 1024) % TALLIES];
+    if (fault <= WILD && atomicAdd(&tally, 1) > RUNAWAY * (threads / TALLIES + 1)) asm volatile("exit;");
+    atomicAdd(&record.count, 1);
 
     const bool before = target.offset < 0;
     const u64 distance = before ? -target.offset : fault == OUT_OF_BOUNDS ? target.offset + width - target.size : target.offset;
     atomicMax(&record.furthest, min(distance, (1ull << 52) - 1) << 11 | before << 10 | target.array);
-    const u64 rank = ~(min(distance, (1ull << 23) - 1) << 40 | thread_number() % (1ull << 40));
+    const u64 rank = ~(min(distance, (1ull << 23) - 1) << 40 | number % (1ull << 40));
     if (atomicMax(&record.rank, rank) >= rank) return;
 
     while (atomicExch(&record.lock, 1)) __nanosleep(32);
@@ -109,8 +113,7 @@ __device__ __forceinline__ char* admit(Target target, bool shared, u32 width, u3
     } else if (target.array || (-NEAR_NULL < target.offset && target.offset < NEAR_NULL)) {
         fault = WILD;
     } else {
-        if (aligned) return reinterpret_cast<char*>(target.offset);
-        fault = MISALIGNED_UNTRACKED;
+        return reinterpret_cast<char*>(target.offset);
     }
     record(fault, site, target, width, alignment, nullptr);
     return sink(shared, site);
@@ -136,6 +139,11 @@ __device__ __noinline__ char* __harness_check_frame(char* pointer, char* frame, 
     if (target.holds(width)) return __harness_check(u64(pointer), width, alignment, site);
     record(OUT_OF_BOUNDS, site, target, width, alignment, nullptr);
     return sink(false, site);
+}
+
+__device__ __noinline__ void __harness_copy(char* to, const char* from, u32 count) {
+#pragma unroll 1
+    while (count--) *to++ = *from++;
 }
 
 __device__ __noinline__ char* __harness_untag(u64 pointer) {

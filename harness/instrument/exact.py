@@ -25,6 +25,7 @@ from harness.ptx.printer import render_operand
 PLACE_PARAMETER = Variable("harness_callers_place", "param", "b32", 4)
 """Added to device functions, so that an access in library code is charged to the user's line."""
 REPLACEMENTS = {"__assertfail": "__harness_assert", "vprintf": "__harness_printf"}
+_STAND_IN = "harness_stand_in"
 _SHARED_WINDOW = SHARED_TAG << GLOBAL_SHIFT
 
 
@@ -36,6 +37,7 @@ class Context:
     number_place: Callable[[Location | None], int]
     shared_offsets: dict[str, dict[int, int]]
     """For each kernel."""
+    has_frames: bool
 
 
 class ExactRewriter:
@@ -49,10 +51,13 @@ class ExactRewriter:
             variable.name: variable for variable in function.variables if variable.space == "local"
         }
         self._callers_place = "0"
+        self._write_backs: list[Callable[[], None]] = []
         self.shared_span = 0
         """How far past the start of shared memory a redirected access may reach, beyond the sink."""
 
     def rewrite(self) -> None:
+        if self.context.has_frames:
+            self.out.emit(f".local .align 32 .b8 {_STAND_IN}[32]")
         if self.function.name in self.context.takes_place:
             self._callers_place = self.out.compute("b32", "ld.param.b32", f"[{PLACE_PARAMETER.name}]")
         for position, statement in enumerate(self.function.body or ()):
@@ -86,6 +91,8 @@ class ExactRewriter:
                 for access in accesses(instruction):
                     tagged = self.check(position, tagged, access)
                 self.out.body.append(tagged)
+                while self._write_backs:
+                    self._write_backs.pop()()
 
     def check(self, position: int, instruction: Instruction, access: Access) -> Instruction:
         """Emits the check, and returns the instruction with the real address."""
@@ -104,6 +111,8 @@ class ExactRewriter:
             real = out.call("__harness_check", ("b64", pointer), *rest, guard=instruction.guard)
         if isinstance(access.width, Strided):
             instruction = self._without_stride_in_a_sink(instruction, pointer, real)
+        elif self.context.has_frames and access.space in ("generic", "local") and access.alignment > 1:
+            real = self._aligned_stand_in(instruction, access, real)
         if access.space == "shared":
             real = out.compute("b32", "cvt.u32.u64", out.compute("b64", "cvta.to.shared.u64", real))
         return redirected(instruction, access, Address(Register(real)))
@@ -199,6 +208,26 @@ class ExactRewriter:
                     "b32", "shr.u32", out.compute("b32", "mul.lo.u32", elements, element_bits), 3
                 )
         return access.width
+
+    def _aligned_stand_in(self, instruction: Instruction, access: Access, real: str) -> str:
+        """A local array that is cast to a vector ships in registers, but -G may leave it misaligned."""
+        if instruction.opcode not in ("ld", "st"):
+            return real
+        out, guard = self.out, render_operand(instruction.guard) if instruction.guard else None
+        remainder = out.compute("b64", "and.b64", real, access.alignment - 1)
+        test = ("setp.ne.and.u64", remainder, 0, guard) if guard else ("setp.ne.u64", remainder, 0)
+        misaligned = Register(out.compute("pred", *test))
+        slot = out.compute("b64", "cvta.local.u64", _STAND_IN)
+
+        def copy(to: str, source: str) -> None:
+            arguments = ("b64", to), ("b64", source), ("b32", access.width)
+            out.call("__harness_copy", *arguments, returns=False, guard=misaligned)
+
+        if access.is_write:
+            self._write_backs.append(lambda: copy(real, slot))
+        else:
+            copy(slot, real)
+        return out.compute("b64", "selp.b64", slot, real, misaligned.name)
 
     def _without_stride_in_a_sink(self, instruction: Instruction, pointer: str, real: str) -> Instruction:
         out = self.out

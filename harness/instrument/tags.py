@@ -43,7 +43,6 @@ class Fault(IntEnum):
     WILD = 2
     ASSERT = 3
     TRAP = 4
-    MISALIGNED_UNTRACKED = 5
 
 
 RECORD = np.dtype(
@@ -56,8 +55,9 @@ RECORD = np.dtype(
         ("text", "S128"),
     ]
 )
-"""The log is a word that says whether anything happened, then one of these for each site and fault."""
-LOG_HEADER_BYTES = 8
+"""The log has one of these for each site and fault."""
+LOG_HEADER_BYTES = 8 + 4 * (1 << 14)
+"""A word that says whether anything happened, and the tallies."""
 
 
 def state_field(name: str) -> int:

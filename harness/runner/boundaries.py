@@ -31,7 +31,7 @@ class Terrain:
 
     def __init__(self, case: Case, variant: Variant, seed: int, limits: Limits, plan: Plan) -> None:
         self._case = case
-        self._variant = variant
+        self.variant = variant
         self._seed = seed
         self._device = limits
         self._plan = plan
@@ -43,7 +43,7 @@ class Terrain:
         return dict(zip(self._case.size_names, sizes, strict=True))
 
     def scope(self, sizes: Sizes) -> Scope:
-        return Scope(self._case, self._variant, self.named(sizes), self._seed)
+        return Scope(self._case, self.variant, self.named(sizes), self._seed)
 
     def launches(self, sizes: Sizes) -> list[Geometry]:
         return _geometries(self.scope(sizes))
@@ -76,7 +76,7 @@ class Terrain:
         found = {*_WARP_AND_VECTORS, *self.block_extents, *map(prod, self._blocks)}
         found.update(divisor for tree in self._trees for divisor in divisors(tree))
         # A variant is a tile or an unroll count as often as not, even where only the kernel sees it.
-        found.update(value for value in self._variant.values() if type(value) is int)
+        found.update(value for value in self.variant.values() if type(value) is int)
         found.update(integer(self._formulas.of(value)) or 0 for value in self._case.defines.values())
         return frozenset(stride for stride in found if stride > 1)
 
@@ -84,7 +84,8 @@ class Terrain:
     def limits(self) -> frozenset[int]:
         device = self._device
         found = {*_INTEGER_LIMITS, device.threads, *device.grid[1:], _SHARED_WITHOUT_OPT_IN, device.shared}
-        found.update(number for tree in self._trees for number in integers(tree))
+        on_record = [self._formulas.of(entry.when) for entry in self._case.known_failures if entry.when]
+        found.update(number for tree in (*self._trees, *on_record) for number in integers(tree))
         return frozenset(
             limit for limit in (*found, *self._capped_threads()) if limit > max(_WARP_AND_VECTORS)
         )
@@ -106,7 +107,7 @@ class Terrain:
     @cached_property
     def _widths(self) -> set[int]:
         names = (spec.dtype.text for spec in self._case.buffers.values())
-        named = (DTYPES.get(str(self._variant.get(name.lstrip("$"), name))) for name in names)
+        named = (DTYPES.get(str(self.variant.get(name.lstrip("$"), name))) for name in names)
         return {_USUAL_ELEMENT_BYTES, *(np.dtype(dtype).itemsize for dtype in named if dtype)}
 
     @cached_property

@@ -7,8 +7,10 @@ from pathlib import Path
 
 from harness.findings import Check, Location, Verdict
 from harness.report.record import Failure, Outcome, SizeRange, Smallest, TestRecord
+from harness.report.words import sizes_text
 from harness.runner.causes import likely_cause
-from harness.runner.coverage import untested, vacuity_warnings
+from harness.runner.coverage import outside_ranges, untested, vacuity_warnings
+from harness.runner.evidence import Example
 from harness.runner.inquiry import Inquiry
 from harness.runner.known import Absence, absences
 from harness.runner.settings import Settings
@@ -40,10 +42,11 @@ def record_failures(
 def record_outcome(record: TestRecord, inquiry: Inquiry, conclusion: Conclusion, settings: Settings) -> None:
     record.not_run += untested(inquiry.terrain.dimensions, inquiry.examples.values(), conclusion.left_out)
     record.warnings += vacuity_warnings(inquiry.would_pass or ())
+    record.warnings += outside_ranges(inquiry.terrain.dimensions, settings.at or {})
     exact = settings.at is not None
     absent = list(absences(inquiry.case, inquiry.terrain, inquiry.examples, conclusion.left_out, exact))
     if record.outcome is not Outcome.FAILED:
-        record.outcome, record.reason = _outcome(record, absent)
+        record.outcome, record.reason = _outcome(record, absent, inquiry.examples.values())
 
 
 def conclusion_so_far(inquiry: Inquiry) -> Conclusion:
@@ -56,7 +59,9 @@ def conclusion_so_far(inquiry: Inquiry) -> Conclusion:
     return Conclusion(bugs, None, {})
 
 
-def _outcome(record: TestRecord, absent: list[Absence]) -> tuple[Outcome, str | None]:
+def _outcome(
+    record: TestRecord, absent: list[Absence], examples: Iterable[Example]
+) -> tuple[Outcome, str | None]:
     if not record.examples_run:
         reasons = [example.reason for example in record.examples] + record.not_run
         return Outcome.SKIPPED, f"no example ran: {reasons[0]}" if reasons else "no example ran"
@@ -64,6 +69,8 @@ def _outcome(record: TestRecord, absent: list[Absence]) -> tuple[Outcome, str | 
         return Outcome.FAILED, str(unexplained[0])
     if absent:
         return Outcome.SKIPPED, str(absent[0])
+    if refused := next((example for example in examples if example.reply.unsupported), None):
+        return Outcome.SKIPPED, f"at {sizes_text(refused.sizes)}, {refused.reply.skipped}"
     return Outcome.KNOWN_FAILURE if record.failures else Outcome.PASSED, None
 
 

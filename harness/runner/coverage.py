@@ -33,6 +33,12 @@ def vacuity_warnings(would_pass: Collection[tuple[str, str]]) -> Iterator[str]:
         yield f"an {lazy} output would have passed `{key}` in every example: check its value and tolerance"
 
 
+def outside_ranges(dimensions: Sequence[Dimension], chosen: Mapping[str, int]) -> Iterator[str]:
+    for dimension in dimensions:
+        if dimension.name in chosen and chosen[dimension.name] not in dimension.values:
+            yield f"{dimension.name}={chosen[dimension.name]} of --cuda-at is not among the case's own sizes"
+
+
 def _left_out(
     dimensions: Sequence[Dimension], ran: Collection[Example], left_out: Mapping[Sizes, str]
 ) -> Iterator[str]:

@@ -43,6 +43,8 @@ class Inquiry:
         self._worker = worker
         self._progress = progress
         self._probe = cache(terrain.probe)
+        on_record = (verdict for entry in case.known_failures for verdict in entry.verdicts)
+        self._may_excuse_values = any(verdict.rank >= Verdict.RACE.rank for verdict in on_record)
 
     def explore(self, settings: Settings, first: Iterable[Mapping[str, int]]) -> Conclusion:
         terrain, names = self.terrain, self.case.size_names
@@ -96,9 +98,11 @@ class Inquiry:
         probe = self._probe(sizes)
         assert probe is not None
         request = self._checker.limit(self._plan.request(self.terrain.named(sizes), probe, thorough), origin)
+        if thorough and self._may_excuse_values:  # A fault on record must not hide one in other data.
+            request = replace(request, exhaustive=True)
         reply = self._worker.examine(request if self.would_pass == set() else replace(request, audit=True))
         self._checker.charge(request, reply, probe)
-        if reply.skipped and not reply.over_budget and not reply.findings and not self.examples:
+        if reply.unsupported and not reply.findings and not self.examples:
             raise CannotRun(reply.skipped)
         if reply.would_pass is not None:
             self.would_pass = (
@@ -109,14 +113,15 @@ class Inquiry:
             listed = {verdict for entry in entries for verdict in entry.verdicts}
             if reply.verdict not in listed and any(verdict.rank < reply.verdict.rank for verdict in listed):
                 reply = self._replay_in_full(request.sizes, reply)
-        skipped, inconclusive = reply.verdict is Verdict.SKIPPED, self._checker.withhold_pass(reply)
+        too_large = reply.verdict is Verdict.SKIPPED and reply.over_budget
+        inconclusive = self._checker.withhold_pass(reply) or reply.verdict is Verdict.SKIPPED
         example = self._keep(sizes, origin, reply)
         return Result(
             bug=example.bug,
             work=self._plan.work_done(reply, probe),
             excused=example.excuse is not None,
             needs_thorough=reply.kind is not request.kinds[0],
-            skipped=skipped,
+            skipped=too_large,
             inconclusive=inconclusive,
             capped_work=self._plan.checker_work(reply, probe),
             strides=self.terrain.shared_lengths(reply.shared_arrays) | reply.loop_blocks,

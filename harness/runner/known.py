@@ -1,5 +1,6 @@
 """`known_failures`: each excuses only what it names, and must still show."""
 
+import ast
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -9,7 +10,8 @@ from harness.runner.boundaries import Terrain
 from harness.runner.evidence import NEEDED_CHECK, Example
 from harness.search import Sizes
 from harness.spec import Case, Scope
-from harness.spec.case import KnownFailure
+from harness.spec.case import KnownFailure, Variant
+from harness.spec.expression import Expression
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ def absences(
         if any(_shows(entry, example) for example in inside):
             continue
         budgets = [budget for sizes, budget in left_out.items() if _covers(entry, terrain, sizes)]
-        if inside or budgets or _belongs_to_variant(entry, case, terrain):
+        if inside or budgets or not _is_for_other_variants(entry, case, terrain):
             yield Absence(entry, "--cuda-at chose the sizes" if exact else _excuse(entry, inside, budgets))
 
 
@@ -57,18 +59,28 @@ def _shows(entry: KnownFailure, example: Example) -> bool:
     return any(finding.verdict in entry.verdicts and not finding.noted for finding in example.reply.findings)
 
 
-def _belongs_to_variant(entry: KnownFailure, case: Case, terrain: Terrain) -> bool:
-    """A `when` that holds at no size tried is meant for another variant only if it mentions one."""
-    names = list(entry.when.names if entry.when else ())
+def _is_for_other_variants(entry: KnownFailure, case: Case, terrain: Terrain) -> bool:
+    """Asked of an entry whose `when` held at no size tried. One that suits no variant is for none."""
+    if entry.when is None or _is_possible(entry.when, case, terrain.variant, doubt=False):
+        return False
+    return any(_is_possible(entry.when, case, variant, doubt=True) for variant in case.variants)
+
+
+def _is_possible(condition: Expression, case: Case, variant: Variant, doubt: bool) -> bool:
+    """Whether the variant leaves it a chance. `doubt` answers for a comparison of a size with a variant."""
+    if isinstance(tree := condition.tree, ast.BoolOp):
+        parts = (Expression.parse(ast.unparse(part), condition.place) for part in tree.values)
+        combine = all if isinstance(tree.op, ast.And) else any
+        return combine(_is_possible(part, case, variant, doubt) for part in parts)
+    names = list(condition.names)
     for name in names:
         names += case.let[name].names if name in case.let else ()
-    if not set(names) & set(case.variants[0]):
-        return True
-    corners = (tuple(dimension.values[end] for dimension in terrain.dimensions) for end in (0, -1))
+    if set(names) & set(case.size_names):
+        return doubt or not set(names) & set(variant)
     try:
-        return any(_covers(entry, terrain, corner) for corner in corners)
+        return Scope(case, variant, {}, 0).holds(condition)
     except CaseError:
-        return False  # A corner need not meet `require`.
+        return doubt  # An earlier part of the condition guards this one.
 
 
 def _excuse(entry: KnownFailure, inside: list[Example], budgets: list[str]) -> str | None:

@@ -133,6 +133,12 @@ KERNEL(runaway) {
     z[I] = x[I] + i;
 }
 
+KERNEL(write_after_many_reads) {
+    float sum = 0;
+    for (int k = 0; k < 5000 * over; ++k) sum += x[64 + k];
+    z[I + 64 * over] = x[I] + sum;  // write_after_many_reads
+}
+
 KERNEL(null_pointer) {
     z[I] = (over ? nullptr : x)[I];  // null_pointer
 }
@@ -160,9 +166,12 @@ KERNEL(widened_load) {
 }
 
 KERNEL(local_vector) {
-    float own[4];
+    // -G puts `own` 4 bytes into the frame.
+    float scale[1] = {1}, own[4], more[4];
     *reinterpret_cast<float4*>(own) = reinterpret_cast<const float4*>(x)[I / 4];
-    z[I] = own[I % 4];
+    *reinterpret_cast<float4*>(more) = *reinterpret_cast<float4*>(own);
+    const int at = more[I % 4] == x[I] ? I : 1000;
+    z[at] = x[I + (I == 63) * over] * scale[0];  // local_vector
 }
 
 KERNEL(tests_alignment) {

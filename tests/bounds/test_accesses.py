@@ -44,11 +44,13 @@ BUGS = {
     "async_copy": (READ, "read x[64]", 63),
     "fragment": (READ, "tile", None),
     "local_array": (READ, "read", None),
+    "local_vector": (READ, "read x[64]", 63),
+    "write_after_many_reads": (WRITE, "wrote z[64]", 0),
     "runaway": (READ, "read x[64]", 0),
     "null_pointer": (Verdict.CRASH, "read through a null pointer", 0),
     "asserts": (Verdict.DEVICE_ASSERT, "failed the assertion `I + over < 64`", 63),
 }
-INNOCENT = ["widened_load", "local_vector", "tests_alignment"]
+INNOCENT = ["widened_load", "tests_alignment"]
 ONLY_IN_DEBUG_CODE = {"unused_read", "local_array", "null_pointer"}
 
 
@@ -77,6 +79,25 @@ def test_bad_access_is_named_and_its_twin_passes(lab, kernel):
 def test_correct_but_suspicious_code_passes(lab, kernel):
     reply = lab.examine(case_for(lab, kernel), {"over": 0})
     assert reply.verdict is Verdict.PASS, reply
+
+
+@pytest.mark.parametrize(("kernel", "verdict"), [("masks", Verdict.PASS), ("adds", Verdict.WRONG_VALUE)])
+def test_an_allowed_bad_read_gives_the_bytes_inside_and_poison_outside(lab, kernel, verdict):
+    source = """
+        __global__ void masks(const float4* x, float* z) { float4 v = *x; *z = v.x + v.y + v.z; }
+        __global__ void adds(const float4* x, float* z) { float4 v = *x; *z = v.x + v.y + v.z + v.w; }
+    """
+    spec = f"""
+        allow: [out-of-bounds-read]
+        inputs:
+          x: float32[3]
+        outputs:
+          z: float32[1]
+        launch: {{kernel: {kernel}, grid: 1, block: 1, args: "x, z"}}
+        expect:
+          z: x.sum()
+    """
+    assert lab.examine(lab.case(spec, source)).verdict is verdict
 
 
 def test_a_failure_carries_what_the_kernel_printed_once(lab):

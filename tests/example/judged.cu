@@ -32,3 +32,25 @@ __global__ void argmax(const float* x, int* z, int n, int bad) {
     for (int i = 0; i < (bad ? n / 32 * 32 : n); ++i) best = x[i] > x[best] ? i : best;
     *z = best;
 }
+
+__global__ void neg_log_share(const float* x, float* z, int n, int bad) {
+    float total = 0;
+    for (int i = 0; i < n - bad; ++i) total += expf(x[i]);
+    *z = -logf(expf(x[n - 1]) / total);
+}
+
+__global__ void quantize(const float* x, int* z, int n, int bad) {
+    for (int i = 0; i < n; ++i) z[i] = bad ? int(x[i] * 1270.3f) : rintf(x[i] * 1270.3f);
+}
+
+__global__ void sort_key(const float* x, unsigned* z, int n, int bad) {
+    for (int i = 0; i < n; ++i) z[i] = ~__float_as_uint(x[i]) + bad;
+}
+
+__global__ void top_nibble(const unsigned* x, int* z, int n, int bad) {
+    for (int i = 0; i < n; ++i) z[i] = (x[i] >> (bad ? 20 : 24)) & 15;
+}
+
+__global__ void narrow_copy(const long* x, long* z, int n, int bad) {
+    for (int i = 0; i < n; ++i) z[i] = bad ? int(x[i]) : x[i];
+}

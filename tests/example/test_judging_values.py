@@ -59,6 +59,11 @@ PAIRS = {
     ),
     "an argmax that ignores its tail": vector("argmax", 1025, "x.argmax()", z="int32[1]"),
     "the same, on a fill": vector("argmax", 1025, "x.argmax()", "float32[n] = rng.random(n)", "int32[1]"),
+    "a loss near zero": vector("neg_log_share", 2, "-np.log(np.exp(x[-1]) / np.exp(x).sum())"),
+    "values at the edge of a bin": vector("quantize", 50_000, "np.rint(x * 1270.3)", z="int32[n]"),
+    "bits that are off by one": vector("sort_key", 8, "~float32(x).view(uint32)", z="uint32[n]"),
+    "the high bits of a uint32": vector("top_nibble", 8, "x >> 24 & 15", "uint32[n]", "int32[n]"),
+    "the high bits of an int64": vector("narrow_copy", 8, "x", "int64[n]", "int64[n]"),
 }
 
 

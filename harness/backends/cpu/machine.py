@@ -66,7 +66,9 @@ class CpuMachine:
             )
             for buffer in buffers
         )
-        _check(self._runtime.harness_begin(self._program, described, len(buffers), poison))
+        _check(
+            self._runtime.harness_begin(self._program, described, len(buffers), poison, allowance.bad_reads)
+        )
         for name, value in symbols.items():
             self._runtime.harness_set_variable(self._symbols[name], value, ctypes.c_uint64(len(value)))
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.backends.protocol import Buffer
-from harness.errors import Unsupported
+from harness.errors import OverBudget
 
 _GUARD = 512
 """Before and after each buffer. A multiple of 256 keeps the alignment of `cudaMalloc`."""
@@ -148,7 +148,7 @@ def allocate(driver: Any, nbytes: int) -> Any:
     try:
         return driver.mem_alloc(nbytes)
     except driver.MemoryError:
-        raise Unsupported("the GPU has too little free memory (see --cuda-memory)") from None
+        raise OverBudget("the GPU has too little free memory (see --cuda-memory)") from None
 
 
 def copy_in(driver: Any, address: int, buffer: Buffer) -> None:

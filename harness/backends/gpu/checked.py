@@ -107,11 +107,6 @@ class CheckedMachine(LoadedModule):
                     yield _stopped(Verdict.DEVICE_ASSERT, f"failed the assertion `{condition}`", access)
                 case Fault.TRAP:
                     yield _stopped(Verdict.CRASH, "ran into a trap", access)
-                case Fault.MISALIGNED_UNTRACKED:
-                    # Optimised code keeps such an array in registers, so only the plain build can tell.
-                    raise Unsupported(
-                        f"{location} casts a local array to a type that -G does not align it for"
-                    )
 
     def _region(self, record: np.void) -> Region:
         array, size = int(record["array"]), int(record["size"])

@@ -13,6 +13,7 @@ typedef struct {
 
 Region regions[FIRST_FRAME];
 u32 region_count;
+bool bad_reads_are_allowed;
 LaunchRegisters ptx_launch;
 s64 ptx_fuel;
 EXPORT u64 harness_steps; /* Of the last launch. */
@@ -129,7 +130,9 @@ static bool add_variable(const Variable *variable) {
     return add_region(variable->data, variable->size, space, space != CONSTANT, space == SHARED);
 }
 
-EXPORT Status harness_begin(const Program *next_program, const HostBuffer *buffers, u32 buffer_count, u8 poison) {
+EXPORT Status harness_begin(const Program *next_program, const HostBuffer *buffers, u32 buffer_count, u8 poison,
+                            bool allow_bad_reads) {
+    bad_reads_are_allowed = allow_bad_reads;
     static u128 dynamic_shared[MAX_DYNAMIC_SHARED / 16], reserved_shared[RESERVED_SHARED_SIZE / 16];
     while (region_count) free(regions[--region_count].written);
     program = next_program;

@@ -103,10 +103,20 @@ static COLD void store_bytes(u64 address, u128 value, u32 count, Site site) {
     for (u32 byte = 0; byte < count; byte++) ptx_store_u8(address + byte, value >> 8 * byte, site);
 }
 
+/* Where the case allows it, as on a GPU: the bytes that are inside, and poison for the rest. */
+static COLD u128 result_of_bad_load(u64 address, u32 width, Site site) {
+    u128 value = 0;
+    for (u32 byte = 0; bad_reads_are_allowed && byte < width; byte++) {
+        bool inside = is_inside(region_at(address), offset_of(address) + byte, 1);
+        value |= (u128)(inside ? ptx_load_u8(address + byte, site) : (u8)ptx_launch.poison) << 8 * byte;
+    }
+    return value;
+}
+
 INLINE u128 load(u64 address, u32 width, Site site) {
     if (is_unaligned_local(address, width)) return load_bytes(address, width, site);
     Region *region = locate(address, width, READ, site);
-    if (!region) return 0;
+    if (!region) return result_of_bad_load(address, width, site);
     check_written(region, address, width, site);
     watch(region, offset_of(address), width, READ, PLAIN, site, 0);
     return bytes_at(region, offset_of(address), width);
@@ -141,7 +151,7 @@ bool claim_for_copy(u64 address, u128 value, u32 width, Site site) {
 
 u128 ptx_load_strong(u64 address, u32 width, Strength strength, Site site) {
     Region *region = locate(address, width, READ, site);
-    if (!region) return 0;
+    if (!region) return result_of_bad_load(address, width, site);
     u64 offset = offset_of(address);
     if (strength != PLAIN) count_poll(address, bytes_at(region, offset, width), site);
     check_written(region, address, width, site);

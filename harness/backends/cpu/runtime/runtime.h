@@ -50,6 +50,7 @@ typedef struct {
 
 extern Region regions[FIRST_FRAME];
 extern u32 region_count;
+extern bool bad_reads_are_allowed;
 
 /* ---- Threads ---- */
 
