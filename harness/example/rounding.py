@@ -26,7 +26,7 @@ def beyond_rounding(comparison: Comparison, tolerance: Tolerance, bad: Array, re
     allowed, leeway = tolerance.allowed(expected), np.zeros(errors.shape)
     for trial in range(2 * _PAIRS if np.isfinite(errors).all() else 0):
         # The kernel rounds at every step, not only at its inputs. So, in some trials, does the reference.
-        narrow = trial % 4 == 1 and comparison.stored_as not in (None, np.float64)
+        narrow = trial % 4 == 1 and (for_integers or comparison.stored_as != np.float64)
         if (moved := reference(partial(_jittered, trial, for_integers, narrow))) is None:
             break
         shift = np.nan_to_num(
@@ -63,7 +63,8 @@ def _amplitude(dtype: DType, for_integers: bool) -> float:
 
 
 def _noise(pattern: Array, trial: int) -> Array:
-    """Between -1 and 1, by a multiplicative hash."""
+    """Of either sign and between 0.5 and 1, by a multiplicative hash."""
     mixed = (pattern + np.uint64(trial << 40)) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ mixed >> np.uint64(32)) * np.uint64(0xD6E8FEB86659FD93)
-    return np.asarray(mixed.view(np.int64) / 2.0**63)
+    uniform = mixed.view(np.int64) / 2.0**64
+    return np.asarray(uniform + np.copysign(0.5, uniform))
