@@ -30,6 +30,7 @@ BUGS = {
     "cub_storage_reused_too_soon": "race",
     "tile_sync_for_a_block": "race",
     "copy_not_waited_for": "uninitialized-read",
+    "stage_refilled_before_it_is_read": "uninitialized-read",
     "copy_without_a_barrier": "race",
     "copy_past_the_end": "out-of-bounds-read",
 }

@@ -163,6 +163,16 @@ KERNEL(copy_not_waited_for) {
     z[TID] = s[TID];  // <-
 }
 
+KERNEL(stage_refilled_before_it_is_read) {
+    __shared__ int s[64];
+    for (int tile = 0; tile < 2; tile++) {
+        __pipeline_memcpy_async(&s[TID], &x[64 * tile + TID], 4);
+        __pipeline_commit();
+    }
+    __pipeline_wait_prior(1);
+    z[TID] = s[TID];  // <-
+}
+
 KERNEL(copy_without_a_barrier) {
     __shared__ int s[64];
     __pipeline_memcpy_async(&s[TID], &x[TID], 4);  // <-

@@ -47,6 +47,12 @@ void ptx_commit_copies(void) {
     if (self->copies) self->copies->open_group++;
 }
 
+static bool overlaps_any(const Copy *copy, const Copy *others, u32 count) {
+    for (const Copy *other = others; other < others + count; other++)
+        if (copy->to < other->to + other->width && other->to < copy->to + copy->width) return true;
+    return false;
+}
+
 static void land_groups_before(s64 group) {
     CopyQueue *queue = self->copies;
     u32 landed = 0;
@@ -54,6 +60,9 @@ static void land_groups_before(s64 group) {
         const Copy *copy = &queue->copies[landed];
         ptx_store_strong(copy->to, copy->value, copy->width, PLAIN, copy->site);
     }
+    /* A later copy to the same place may already have landed on top, so nothing can count on it yet. */
+    for (const Copy *later = queue->copies + landed; later < queue->copies + queue->count; later++)
+        if (overlaps_any(later, queue->copies, landed)) claim_for_copy(later->to, later->value, later->width, later->site);
     queue->count -= landed;
     memmove(queue->copies, queue->copies + landed, queue->count * sizeof(Copy));
 }
