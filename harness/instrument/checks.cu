@@ -68,6 +68,10 @@ __device__ u64 thread_number() {
     return block << 10 | (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
 }
 
+__device__ bool raise_to(u64& highest, u64 value) {
+    return *static_cast<volatile u64*>(&highest) < value && atomicMax(&highest, value) < value;
+}
+
 // The witness is the access nearest to its array, then the lowest thread, so it is the same in every run.
 __device__ __noinline__ void record(Fault fault, u32 site, Target target, u32 width, u32 alignment, const char* text) {
     Log* log = __harness_state.log;
@@ -78,13 +82,15 @@ __device__ __noinline__ void record(Fault fault, u32 site, Target target, u32 wi
     const u64 threads = block_size * gridDim.x * gridDim.y * gridDim.z;
     u32& tally = log->tallies[((number >> 10) * block_size + number % 1024) % TALLIES];
     if (fault <= WILD && atomicAdd(&tally, 1) > RUNAWAY * (threads / TALLIES + 1)) asm volatile("exit;");
-    atomicAdd(&record.count, 1);
+    // Millions of accesses may come here, and atomics on one address run one at a time.
+    const u32 alike = __match_any_sync(__activemask(), site * FAULTS + fault);
+    if (number % 32 == __ffs(alike) - 1) atomicAdd(&record.count, __popc(alike));
 
     const bool before = target.offset < 0;
     const u64 distance = before ? -target.offset : fault == OUT_OF_BOUNDS ? target.offset + width - target.size : target.offset;
-    atomicMax(&record.furthest, min(distance, (1ull << 52) - 1) << 11 | before << 10 | target.array);
+    raise_to(record.furthest, min(distance, (1ull << 52) - 1) << 11 | before << 10 | target.array);
     const u64 rank = ~(min(distance, (1ull << 23) - 1) << 40 | number % (1ull << 40));
-    if (atomicMax(&record.rank, rank) >= rank) return;
+    if (!raise_to(record.rank, rank)) return;
 
     while (atomicExch(&record.lock, 1)) __nanosleep(32);
     __threadfence();

@@ -100,6 +100,14 @@ def test_an_allowed_bad_read_gives_the_bytes_inside_and_poison_outside(lab, kern
     assert lab.examine(lab.case(spec, source)).verdict is verdict
 
 
+def test_repeats_are_counted_exactly(lab):
+    findings = failures(lab.examine(case_for(lab, "write_after_many_reads"), {"over": 1}))
+    assert {finding.verdict: finding.details["repeats"] for finding in findings} == {
+        READ: "319999 more reads from this line, up to x[5063]",
+        WRITE: "63 more writes from this line, up to z[127]",
+    }
+
+
 def test_a_failure_carries_what_the_kernel_printed_once(lab):
     reply = lab.examine(case_for(lab, "prints"), {"over": 1}, exhaustive=True)
     assert (reply.verdict, reply.output) == (Verdict.WRONG_VALUE, "7 and 2.5 hi\n")
