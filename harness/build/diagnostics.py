@@ -17,6 +17,9 @@ _ERROR = re.compile(
 _REDEFINED = re.compile(
     r"""^(?P<file>.+?):(?P<line>\d+)(?::\d+)?: warning: ["'](?P<macro>\w+)["'] redefined""", re.M
 )
+_INCLUDED_BY_WRAPPER = re.compile(
+    r"^In file included from kernel\.cu:\d+:\n|,\n +from kernel\.cu:\d+(?=:$)", re.M
+)
 _KERNEL = re.compile(r"__global__\s[^;{]*?\b(?!__launch_bounds__)(\w+)\s*\(")
 _VARIABLE = re.compile(r"__(?:constant|device)__\s[^;{(=]*?(\w+)\s*[\[;=]")
 
@@ -30,6 +33,7 @@ class UnknownName(CaseError):
 
 
 def compile_error(program: Program, output: str) -> CaseError:
+    output = _without_wrapper(program, output)
     lines = output.strip().splitlines()
     shown = "\n".join(lines[:_MOST_LINES] + ["..."] * (len(lines) > _MOST_LINES))
     if not (first := _ERROR.search(output)):
@@ -51,6 +55,12 @@ def reject_redefinitions(program: Program, output: str) -> None:
                 f"{place}: the source redefines {macro}, so the value in `defines` would have no effect\n\n"
                 f"Put the source's definition between `#ifndef {macro}` and `#endif`."
             )
+
+
+def _without_wrapper(program: Program, output: str) -> str:
+    """nvcc is given a kernel.cu of ours, which includes the source."""
+    output = _INCLUDED_BY_WRAPPER.sub("", output)
+    return output.replace('compilation of "kernel.cu"', f'compilation of "{program.source.name}"')
 
 
 def _unknown_name(program: Program, name: str, cause: str) -> UnknownName:

@@ -61,7 +61,24 @@ def describe_exception(error: BaseException, reference: Reference | None) -> tup
     frames = traceback.extract_tb(error.__traceback__)
     own = [frame for frame in frames if reference and frame.filename == str(reference.path)]
     trail = "\n".join(f"{shown(f.filename)}:{f.lineno}: in {f.name}\n    {f.line}" for f in own[-5:])
+    if reference and (hint := _import_hint(error, reference)):
+        trail += f"\n\n{hint}"
     return f"{type(error).__name__}: {error}".removesuffix(": "), trail
+
+
+def _import_hint(error: BaseException, reference: Reference) -> str:
+    way_out = "add its folder to `pythonpath` in pytest's configuration"
+    if isinstance(error, ModuleNotFoundError) and error.name:
+        nearby = (
+            folder / name
+            for folder in reference.path.parents[:3]
+            for name in (f"{error.name}.py", error.name)
+        )
+        if module := next((path for path in nearby if path.exists()), None):
+            return f"{shown(module)} is not on Python's path. To import it, {way_out}."
+    if isinstance(error, ImportError) and "relative import" in str(error):
+        return f"reference.py is in no package. Import the module by its plain name, and {way_out}."
+    return ""
 
 
 def _run(reference: Reference) -> ModuleType:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from harness.errors import CaseError
 from harness.findings import Verdict
+from harness.spec import hints
 from harness.spec.buffers import parse_buffer
 from harness.spec.case import Case, Expectation, KnownFailure, LaunchSpec, Name, Reference, Role, SizeSpec
 from harness.spec.document import Items, Node, Table, Text, entries, fields, listed, text
@@ -108,6 +109,9 @@ def _macro(key: Text) -> str:
 
 
 def _size(name: str, node: Node) -> SizeSpec:
+    for item in listed(node):
+        if isinstance(item, Text) and (hint := hints.for_dashed_range(item.value)):
+            raise item.place.error(f"{item.value} is a subtraction", hint)
     if not isinstance(node, Table):
         return SizeSpec(name, node.place, values=Expression.of(node))
     size = fields(node, ("min", "max", "multiple_of", "boundaries"), required=("min", "max"))

@@ -3,6 +3,7 @@
 import keyword
 from collections.abc import Iterable, Iterator, Mapping
 
+from harness.spec import hints
 from harness.spec.builtins import DTYPES, HELPERS, global_names
 from harness.spec.case import Case, Name, Role
 from harness.spec.document import Node, entries
@@ -103,7 +104,8 @@ def _check(user: Expression | Name, visible: set[str], case: Case, sections: Map
     if name in _C_TYPES and any(user is buffer.dtype for buffer in case.buffers.values()):
         raise place.error(f"{name!r} is C's name", f"Write {_C_TYPES[name]}.")
     own = [found for found in global_names(case.reference) if found not in global_names(None)]
-    hint = did_you_mean(name, [*visible, *own, *HELPERS]) + f"This case defines {defined}."
+    suggestion = did_you_mean(name, [*visible, *own, *HELPERS])
+    hint = hints.for_unknown_name(name) or f"{suggestion}This case defines {defined}."
     if user in case.defines.values() and user.text == name:
         hint += f""" If it is C++ text, quote it twice: "'{name}'"."""
     raise place.error(f"unknown name {name!r}", hint)

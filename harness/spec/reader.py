@@ -92,6 +92,8 @@ class _Reader:
             place = self._place("", event.start_mark.line, event.start_mark.column, 1)
             if getattr(event, "tag", None):
                 raise place.error("YAML reads '!' as a tag, and tags are not allowed", hints.NEGATION)
+            if isinstance(event, yaml.ScalarEvent) and event.anchor and not (event.value or event.style):
+                raise place.error("YAML reads '&' as an anchor", hints.ADDRESS)
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
             self._check_limits(place, depth)
         self._values = 0
@@ -111,9 +113,9 @@ class _Reader:
         is_open = any(word in (error.context or "") for word in ("flow", "quoted", "simple key"))
         mark = marks[0] if is_open and marks[0].line != marks[-1].line else marks[-1]
         place = self._place("", mark.line, mark.column, 1)
-        problem = " ".join(
-            filter(None, [error.context if "but" in str(error.problem)[:3] else "", error.problem])
-        )
+        problem = error.problem or ""
+        if problem.startswith("but "):  # PyYAML has put the start of the sentence in the context.
+            problem = f"{error.context} {problem}"
         if place.line and hints.for_tight_colon(above := self._lines[place.line - 1]):
             place = self._place("", place.line - 1, above.index(":"), 1)  # It ran on into the next line.
         return place.error(f"bad YAML: {problem}", hints.for_yaml(problem, place.line_text))

@@ -27,6 +27,14 @@ def test_a_missing_header_gets_the_way_out(error_for):
     message = error_for("\n#include <helper_cuda.h>\n")
     assert message.startswith("k.cu:2: compile error: helper_cuda.h: No such file or directory\n")
     assert "options: [-I, path/from/the/spec]" in message
+    assert "kernel.cu" not in message
+
+
+@pytest.mark.parametrize("header", ["#include <nonesuch.h>\n", "int x = nonesuch;\n"])
+def test_an_error_names_only_files_that_the_user_has(error_for, header):
+    message = error_for('#include "a header.h"\n', header=header)
+    assert "k.cu" in message
+    assert "kernel.cu" not in message
 
 
 def test_an_error_in_a_python_string_has_the_scripts_line():

@@ -59,6 +59,40 @@ def test_an_exception_in_the_reference_shows_only_its_own_lines(error_for, refer
     assert error_for(edited("2.5 * x + y", "right(x)")) == message
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "way_out"),
+    [
+        ("block: BLOCK", "block: dim3(32, 1)", "`32, 8` for dim3(32, 8)"),
+        ("block: BLOCK", "block: BLOCK\n  shared: 32 * sizeof(float)", "`float32().itemsize`"),
+        ("cdiv(n, BLOCK)", "math.ceil(n / BLOCK)", "Use cdiv(a, b) to round up"),
+        ("cdiv(n, BLOCK)", "ceil(n / BLOCK)", "Use cdiv(a, b) to round up"),
+        ("cdiv(n, BLOCK)", "cdiv(n, blockDim.x)", "Only the kernel sees that"),
+        ("2.5 * x + y", "numpy.add(x, y)", "NumPy is `np` here"),
+        ("n, 2.5, x, y, z", "&x, y, z", "Write x for &x"),
+        ("n, 2.5, x, y, z", "&x[3], y, z", "Write x for &x"),
+        ("n, 2.5, x, y, z", "[n, 2.5, &x, y, z]", "Write x for &x"),
+        ("n, 2.5, x, y, z", "n, 2.5, &x, y, z", "Write x for &x"),
+        ("{min: 1, max: 1000000}", "1-40", "Write a range as {min: 1, max: 40}"),
+        ("{min: 1, max: 1000000}", "[1 - 2**20]", "Write a range as {min: 1, max: 2**20}"),
+        ("{min: 1, max: 1000000}", "1 to 40", "Write a range as"),
+    ],
+)
+def test_a_habit_from_elsewhere_gets_the_way_out(error_for, old, new, way_out):
+    assert way_out in error_for(edited(old, new)).splitlines()[-1]
+
+
+def test_a_size_may_still_be_a_difference(tmp_path):
+    case = load_case(write_case(tmp_path, edited("{min: 1, max: 1000000}", "[64-1]")))
+    assert rehearse(case, case.variants[0], seed=0) == {"n": 63}
+
+
+@pytest.mark.parametrize("line", ["from helper import right", "from .helper import right"])
+def test_importing_a_sibling_gets_the_way_out(error_for, line):
+    Path("helper.py").write_text("right = abs\n")
+    Path("reference.py").write_text(line)
+    assert "`pythonpath` in pytest's configuration" in error_for(SPEC)
+
+
 BOMB = "let:\n  a0: &a0 [1, 1, 1, 1]\n" + "".join(
     f"  a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}, *a{n}]\n" for n in range(20)
 )
