@@ -14,6 +14,7 @@ from harness.search import Sizes
 _OUT_OF_BOUNDS = (Verdict.OUT_OF_BOUNDS_WRITE, Verdict.OUT_OF_BOUNDS_READ)
 _WARP = 32
 _WIDEST_VECTOR = 16
+_MOST_ELEMENTS_A_THREAD = 32
 
 
 def likely_cause(finding: Finding, sizes: Sizes, pattern: str | None, terrain: Terrain) -> str | None:
@@ -39,6 +40,18 @@ class _Failure:
 
     def grid_grows(self, size: str, past: int) -> bool:
         return self.blocks(**{size: past + 1}) > self.blocks(**{size: past})
+
+    def launch_ends_at(self, size: str, limit: int) -> bool:
+        """It stays the same well past `limit`, and its threads along one axis account for that number."""
+        far = 2 * limit + _MOST_ELEMENTS_A_THREAD * max(self.block_threads(), default=1)
+        spans = self._spans(**{size: limit + 1})
+        fits = limit > 0 and any(limit % span == 0 or span % limit == 0 for span in spans if span > 1)
+        return fits and spans == self._spans(**{size: far})
+
+    def _spans(self, **changed: int) -> list[int]:
+        """The threads along each axis of each launch."""
+        launches = self.terrain.launches(tuple((self.sizes | changed).values()))
+        return [a * b for each in launches for a, b in zip(each.grid, each.block, strict=True)]
 
     def block_threads(self, **changed: int) -> set[int]:
         return {prod(each.block) for each in self.terrain.launches(tuple((self.sizes | changed).values()))}
@@ -104,7 +117,7 @@ def _beyond(failure: _Failure, size: str, limit: int) -> Iterator[str]:
     elif failure.grid_grows(size, past=limit):
         if verdict is Verdict.RACE and failure.blocks(**{size: limit}) == failure.blocks(**{size: 1}):
             yield f"it begins with the second block along {size}, and nothing orders one block after another"
-    elif verdict is Verdict.UNWRITTEN_OUTPUT:
+    elif verdict is Verdict.UNWRITTEN_OUTPUT and failure.launch_ends_at(size, limit):
         yield f"the launch covers {size} only up to {limit}, and does not grow there"
     elif verdict in _OUT_OF_BOUNDS and failure.buffer not in (None, *failure.terrain.buffer_names):
         yield f"{failure.buffer} has room for {size} only up to {limit}"

@@ -1,5 +1,7 @@
 // One kernel, so one compile: `fault` chooses what goes wrong in y = x + 1.
-enum Fault { NONE, NO_GUARD, NO_GUARD_AND_WRONG_PAST_40, SHORT_TILE, RACE_BETWEEN_BLOCKS, RARE, ENDLESS };
+enum Fault {
+    NONE, NO_GUARD, NO_GUARD_AND_WRONG_PAST_40, SHORT_TILE, RACE_BETWEEN_BLOCKS, RARE, ENDLESS, STOPS_AT_40
+};
 
 __global__ void increment(const int* x, int* y, int n, int fault) {
     __shared__ int tile[100];
@@ -8,6 +10,7 @@ __global__ void increment(const int* x, int* y, int n, int fault) {
         if (fault == NO_GUARD || fault == NO_GUARD_AND_WRONG_PAST_40) y[i] = 0;
         return;
     }
+    if (fault == STOPS_AT_40 && i >= 40) return;
     int value = x[i] + 1;
     if (fault == SHORT_TILE) {
         tile[i] = value;

@@ -6,7 +6,9 @@ from textwrap import dedent
 from harness.spec import load_case
 
 SOURCE = Path(__file__).with_name("faults.cu")
-NONE, NO_GUARD, NO_GUARD_AND_WRONG_PAST_40, SHORT_TILE, RACE_BETWEEN_BLOCKS, RARE, ENDLESS = range(7)
+NONE, NO_GUARD, NO_GUARD_AND_WRONG_PAST_40, SHORT_TILE, RACE_BETWEEN_BLOCKS, RARE, ENDLESS, STOPS_AT_40 = (
+    range(8)
+)
 
 SPEC = """
 source: {source}

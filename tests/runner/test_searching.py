@@ -8,6 +8,7 @@ from tests.runner.increment import (
     RACE_BETWEEN_BLOCKS,
     RARE,
     SHORT_TILE,
+    STOPS_AT_40,
 )
 
 
@@ -18,6 +19,9 @@ from tests.runner.increment import (
         (NONE, {"grid": "n // 16"}, 1, "n % 16 != 0", "the grid is rounded down"),
         (NONE, {"low": 0}, 0, "n == 0", "the launch is not skipped when n is 0"),
         (NONE, {"grid": 2}, 33, "n > 32", "the launch covers n only up to 32, and does not grow there"),
+        (STOPS_AT_40, {}, 41, "n > 40", None),
+        (STOPS_AT_40, {"block": 80, "grid": "cdiv(n, 80)"}, 41, "n > 40", None),
+        (STOPS_AT_40, {"grid": 6}, 41, "n > 40", None),
         (SHORT_TILE, {"high": 200}, 101, "n > 100", "tile has room for n only up to 100"),
         (
             RACE_BETWEEN_BLOCKS,
