@@ -1,4 +1,4 @@
-"""What the host does in an example, as a list of steps."""
+"""What the host does in an example, as a list of launches and writes."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -33,7 +33,7 @@ class Recording:
     program: Program
     compiled: Compiled
     symbols: Mapping[str, bytes]
-    steps: list[Call | Write] = field(default_factory=list)
+    history: list[Call | Write] = field(default_factory=list)
     complete: bool = True
     """False where a fault cut a launch loop short, so that the buffers never get their final values."""
 
@@ -73,14 +73,14 @@ class _RecordedScript(Script):
 
     def calls(self, buffers: Sequence[Buffer]) -> Iterator[Call]:
         for call in super().calls(buffers):
-            self.recording.steps.append(call)
+            self.recording.history.append(call)
             yield call
 
 
 class _RecordedMachine:
     def __init__(self, machine: Machine, recording: Recording) -> None:
         self._machine = machine
-        self._steps = recording.steps
+        self._history = recording.history
         self._done = 0
         self.checks, self.steps = machine.checks, 0
 
@@ -99,8 +99,8 @@ class _RecordedMachine:
     def upload(self, changed: Mapping[int, Array]) -> None:
         writes = [write for index, mask in changed.items() for write in _writes(self._buffers[index], mask)]
         # The loop made them on its way to the launch that it has just yielded.
-        self._steps[self._done : self._done] = writes
-        self._done = len(self._steps)
+        self._history[self._done : self._done] = writes
+        self._done = len(self._history)
         self._machine.upload(changed)
 
 

@@ -59,7 +59,7 @@ class Main:
             yield f"repro::set_symbol({_global(name)}, {self._tables.bytes_of(array, 'symbol')});"
 
     def _steps(self) -> Iterator[str]:
-        for step in self._recording.steps:
+        for step in self._recording.history:
             if isinstance(step, Write):
                 values = self._tables.bytes_of(step.values, f"written_{step.buffer}")
                 yield f"d_{step.buffer}.write({step.offset}, {values});"
