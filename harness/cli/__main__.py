@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from harness.errors import CaseError, Unavailable
+from harness.report.words import for_log, printable
 
 COMMANDS = {
     "new": "write a case from a kernel's signature",
@@ -31,7 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return int(module.run(arguments))
     except (CaseError, Unavailable, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(for_log(printable(f"error: {error}")), file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 128 + signal.SIGINT

@@ -8,7 +8,7 @@ from pathlib import Path
 from harness.cli.rehearsal import rehearse
 from harness.cli.selection import add_pytest_flags, project_settings, specs_under, tests_of
 from harness.errors import CaseError
-from harness.report.words import counted, printable, sizes_text
+from harness.report.words import counted, for_log, printable, sizes_text
 from harness.runner import Settings
 
 
@@ -33,7 +33,8 @@ def run(arguments: Namespace) -> int:
     errors = sound = 0
     for spec, name in specs:
         for is_sound, message in _check(spec, name, settings):
-            print(printable(f"ok     {message}" if is_sound else f"ERROR  {message}\n"), flush=True)
+            text = f"ok     {message}" if is_sound else f"ERROR  {message}\n"
+            print(for_log(printable(text)), flush=True)
             sound, errors = sound + is_sound, errors + (not is_sound)
     print(f"{sound} ok, {counted(errors, 'error')}. No kernel was run.")
     return 1 if errors else 0

@@ -25,9 +25,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     """Returns 0 once the report is written, whatever the outcomes in it."""
-    paths = [path / "results.json" if path.is_dir() else path for path in args.results]
     try:
-        merged = merge([read_results(path) for path in paths])
+        merged = merge([read_results(path) for path in args.results])
         write_merged(merged, args.output)
     except (UnreadableResults, UnwritableFolder) as error:
         print(f"error: {error}", file=sys.stderr)

@@ -1,7 +1,7 @@
 """The pytest plugin.
 
-Every pytest run on the machine loads this module, `options`, `names`, `briefing` and `gate`, so they
-import only the standard library and pytest. `gate` brings in the rest once a case turns up.
+Every pytest run on the machine loads this module, `options`, `names`, `briefing`, `interrupts` and `gate`,
+so they import only the standard library and pytest. `gate` brings in the rest once a case turns up.
 """
 
 from collections.abc import Callable

@@ -10,14 +10,15 @@ import pytest
 from harness.errors import Unavailable
 from harness.plugin.briefing import Briefing
 from harness.plugin.dispatch import Dispatch
+from harness.plugin.interrupts import Interrupts
 from harness.plugin.names import MARKER
 from harness.plugin.progress import Progress, say_past_capture
 from harness.plugin.saved import SavedFailures
 from harness.plugin.settings import read_settings, reproduce_command
-from harness.report.paths import relative_to
-from harness.report.record import Outcome, Run, TestRecord, VariantValue
+from harness.report.paths import anchored_at, relative_to
+from harness.report.record import ExampleRecord, Outcome, Run, TestRecord, VariantValue
 from harness.report.text import headline, render_test
-from harness.report.words import counted
+from harness.report.words import counted, for_log, printable
 from harness.runner import Interrupted, Runner
 from harness.spec import Case
 
@@ -28,8 +29,9 @@ _FINISHED = pytest.StashKey[TestRecord | None]()
 class Executor:
     """Any pytest test can call `run` and then `conclude`; the tests of a `case.yaml` do no more."""
 
-    def __init__(self, config: pytest.Config, briefing: Briefing) -> None:
+    def __init__(self, config: pytest.Config, briefing: Briefing, interrupts: Interrupts) -> None:
         self._config = config
+        self._interrupts = interrupts
         self._settings = read_settings(config, briefing)
         self._saved = SavedFailures(getattr(config, "cache", None), briefing["baseline_failures"])
         self._runner = Runner(self._settings)
@@ -66,6 +68,12 @@ class Executor:
         item.stash[_FINISHED] = None  # Even without a record, the report must carry the greeting.
         if self.greeting.unavailable:
             pytest.fail(self.greeting.unavailable, pytrace=False)
+        progress = Progress(item.name, partial(say_past_capture, self._config))
+
+        def after_example(example: ExampleRecord) -> None:
+            self._interrupts.raise_if_pending()
+            progress(example)
+
         try:
             record = self._runner.run(
                 case,
@@ -73,7 +81,7 @@ class Executor:
                 test_id,
                 reproduce=reproduce_command(item),
                 first=self._saved.recall(test_id, case.size_names),
-                progress=Progress(item.name, partial(say_past_capture, self._config)),
+                progress=after_example,
             )
         except Interrupted as interruption:
             self._hand_over_partial(item, interruption.record)
@@ -82,7 +90,8 @@ class Executor:
 
     def file(self, item: pytest.Item, record: TestRecord) -> TestRecord:
         self._saved.remember(record)
-        item.stash[_FINISHED] = relative_to(self._config.rootpath, record)
+        anchored = anchored_at(self._config.invocation_params.dir, record)
+        item.stash[_FINISHED] = relative_to(self._config.rootpath, anchored)
         return record
 
     def conclude(self, record: TestRecord) -> None:
@@ -92,10 +101,10 @@ class Executor:
             return
         record = relative_to(self._config.invocation_params.dir, record)
         if record.outcome is Outcome.SKIPPED:
-            pytest.skip(record.reason or headline(record))
+            pytest.skip(for_log(printable(record.reason or headline(record))))
         if record.outcome is Outcome.KNOWN_FAILURE:
-            pytest.xfail(headline(record))  # Returns under --runxfail.
-        pytest.fail(render_test(record), pytrace=False)
+            pytest.xfail(for_log(printable(headline(record))))  # Returns under --runxfail.
+        pytest.fail(for_log(render_test(record)), pytrace=False)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(

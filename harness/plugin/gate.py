@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from harness.plugin.briefing import Briefing, first_briefing, worker_briefing
+from harness.plugin.interrupts import Interrupts
 from harness.plugin.names import FIXTURE, MARKER, REPORT_ATTRIBUTE, is_spec
 
 if TYPE_CHECKING:
@@ -28,22 +29,26 @@ class Gate:
         self._sources: list[Path] = []
         self._baseline: Baseline | None = None
         self._briefing: Briefing
+        self._interrupts = Interrupts()
+        self._recorder: Recorder | None = None
 
     @cached_property
     def executor(self) -> Executor:
         from harness.plugin.executor import Executor
 
-        executor = Executor(self._config, self._briefing)
+        if not self._is_worker:
+            self._interrupts.watch(self._config)
+        executor = Executor(self._config, self._briefing, self._interrupts)
         self._config.pluginmanager.register(executor, "harness.executor")
         return executor
 
-    @cached_property
-    def _recorder(self) -> Recorder:
+    def _start_recording(self) -> Recorder:
         from harness.plugin.recorder import Recorder
 
-        recorder = Recorder(self._config, self._baseline)
-        self._config.pluginmanager.register(recorder, "harness.recorder")
-        return recorder
+        self._recorder = Recorder(self._config, self._baseline)
+        self._config.pluginmanager.register(self._recorder, "harness.recorder")
+        self._interrupts.watch(self._config)
+        return self._recorder
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
@@ -89,15 +94,17 @@ class Gate:
         if self._is_worker:
             self.executor.expect(ids)
         else:
-            self._recorder.expect(ids)
-            self._recorder.announce(self.executor.greeting)
+            recorder = self._start_recording()
+            recorder.expect(ids)
+            recorder.announce(self.executor.greeting)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         """Comes before `--junitxml` reads the report's properties."""
-        has_news = hasattr(report, REPORT_ATTRIBUTE) or "_recorder" in vars(self)
-        if has_news and not self._is_worker:
+        if self._recorder:
             self._recorder.receive(report)
+        elif hasattr(report, REPORT_ATTRIBUTE) and not self._is_worker:
+            self._start_recording().receive(report)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:

@@ -29,8 +29,8 @@ def add_options(parser: pytest.Parser) -> None:
     add(
         "--cuda-baseline",
         type=path,
-        metavar="FILE",
-        help="An earlier results.json: the reports show what is new and what is fixed.",
+        metavar="PATH",
+        help="An earlier results.json, or its folder: the reports show what is new and what is fixed.",
     )
     add("--cuda-timeout", type=seconds, metavar="SECONDS", help="The limit for one launch on a GPU.")
     add(

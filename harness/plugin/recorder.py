@@ -1,8 +1,6 @@
 """Gathers the records of a run, and at its end writes the reports and sums it up."""
 
 import os
-import signal
-import threading
 import time
 from pathlib import Path
 
@@ -17,9 +15,11 @@ from harness.report.junit import junit_properties
 from harness.report.record import Results, TestRecord
 from harness.report.summary import alerts
 from harness.report.terminal import render_header, render_summary
+from harness.report.words import for_log
 
 _SECONDS_BETWEEN_CHECKPOINTS = 60
 _CHECKPOINTS_SHARE_OF_TIME = 0.02
+_UNUSED_BUDGET = "cuda: --cuda-time-budget has no effect without --cuda-profile=nightly"
 
 
 class Recorder:
@@ -32,7 +32,6 @@ class Recorder:
         self._results: Results | None = None
         self._last_word = ""
         self._next_checkpoint = time.monotonic()
-        _treat_sigterm_as_ctrl_c(config)
 
     def expect(self, node_ids: list[str]) -> None:
         self._ledger.expect(node_ids)
@@ -45,6 +44,8 @@ class Recorder:
             self._headers.add(header)
             if terminal := self._config.pluginmanager.get_plugin("terminalreporter"):
                 terminal.write_line(header)
+                if dispatch.run.profile == "quick" and self._config.getoption("cuda_time_budget"):
+                    terminal.write_line(_UNUSED_BUDGET, yellow=True)
 
     def keep(self, node_id: str, dispatch: Dispatch) -> None:
         self.announce(dispatch)
@@ -76,7 +77,7 @@ class Recorder:
             paint=lambda text, style: writer.markup(text, **{style: True}),
             verbose=self._config.get_verbosity() > 0,
         ):
-            terminalreporter.line(line)
+            terminalreporter.line(for_log(line))
         if self._last_word:
             terminalreporter.line(self._last_word)
         if os.environ.get("GITHUB_ACTIONS") == "true":
@@ -127,15 +128,3 @@ def _why_it_ended(session: pytest.Session) -> str:
         return str(reason)
     interrupted = session.exitstatus == pytest.ExitCode.INTERRUPTED
     return "the run was interrupted" if interrupted else "the run stopped early"
-
-
-def _treat_sigterm_as_ctrl_c(config: pytest.Config) -> None:
-    """`timeout`, Slurm and CI runners end a job with SIGTERM, which would otherwise lose its results."""
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    if in_main_thread and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
-        config.add_cleanup(_restore_sigterm)
-
-
-def _restore_sigterm() -> None:
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)

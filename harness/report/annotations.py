@@ -30,9 +30,8 @@ def _complaints(test: TestRecord) -> Iterator[tuple[Location, str]]:
     if leads_with_reason(test):
         match = _LEADING_LOCATION.match(test.reason or "")
         yield (Location(match[1], int(match[2])) if match else spec), render_test(test)
-    for failure in test.failures:
-        if failure.known_reason is None:
-            yield next(iter(culprits(failure)), spec), render_failure(test, failure)
+    for failure in test.unexcused_failures:
+        yield next(iter(culprits(failure)), spec), render_failure(test, failure)
 
 
 def _error_command(properties: dict[str, str], message: str) -> str:

@@ -33,6 +33,7 @@ class Baseline:
         self._run = results.run
         # Its examples, which are nearly all of its bulk, are not needed.
         self._tests = {test.id: replace(test, examples=[]) for test in results.tests}
+        self._verdicts = {test.id: _unexcused_verdicts(test) for test in results.tests}
         self._counterparts = Counterparts(self._tests)
 
     def failing_sizes(self) -> dict[str, list[dict[str, int]]]:
@@ -40,7 +41,9 @@ class Baseline:
 
     def is_new(self, test: TestRecord) -> bool:
         before = self._before(test)
-        return test.outcome.is_failure and (before is None or before.outcome is not test.outcome)
+        if before is None or before.outcome is not test.outcome:
+            return test.outcome.is_failure
+        return any(failure.verdict not in self._verdicts[before.id] for failure in test.unexcused_failures)
 
     def is_fixed(self, test: TestRecord) -> bool:
         before = self._before(test)
@@ -66,7 +69,7 @@ class Baseline:
 
 
 def unexcused_sizes(test: TestRecord) -> list[dict[str, int]]:
-    sizes = [failure.sizes for failure in test.failures if failure.known_reason is None]
+    sizes = [failure.sizes for failure in test.unexcused_failures]
     if test.smallest and test.outcome is Outcome.FAILED and not test.failures:
         return [test.smallest.sizes]
     return sizes
@@ -80,6 +83,11 @@ def change_lists(changes: Changes) -> dict[str, list[str]]:
 
 def baseline_text(run: Run) -> str:
     return ", ".join(filter(None, [run.started, run.commit, run.device]))
+
+
+def _unexcused_verdicts(test: TestRecord) -> set[Verdict]:
+    in_examples = {example.verdict for example in test.examples if not example.excused}
+    return in_examples | {failure.verdict for failure in test.unexcused_failures}
 
 
 def _covers(test: TestRecord, before: TestRecord) -> bool:

@@ -30,7 +30,7 @@ def prepare_folder(folder: Path) -> None:
 
 
 def write_reports(results: Results, folder: Path) -> None:
-    # The record goes first: the others can be made again from it.
+    # The record goes first: a fault in rendering must not cost the run its results.
     replace_file(folder / "results.json", json_lines(results))
     replace_file(folder / "matrix.md", [render_markdown(results)])
     replace_file(folder / "index.html", [render_html(results)])

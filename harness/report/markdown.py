@@ -108,6 +108,7 @@ def _matrix_table(results: Results, matrix: Matrix) -> str:
 def _messages(case: CaseGroup) -> Iterator[str]:
     """The first failing variant in full, since the others mostly repeat it."""
     failing = [test for test in case.tests if test.outcome.is_failure]
+    failing.sort(key=lambda test: not test.is_broken)
     if failing:
         yield code(failing[0].id)
         yield message_block(failing[0])

@@ -26,6 +26,10 @@ class MergedRow:
         return min((test.outcome for test in self.tests if test), key=lambda outcome: outcome.rank)
 
     @property
+    def is_broken(self) -> bool:
+        return any(test.is_broken for test in self.tests if test)
+
+    @property
     def differs(self) -> bool:
         return len({test.outcome for test in self.tests if test}) > 1
 
@@ -55,7 +59,9 @@ def merge(runs: Sequence[Results]) -> Merged:
             key = other if other in unclaimed else test.id
             unclaimed.discard(key)
             rows.setdefault(key, MergedRow(key, [None] * len(runs))).tests[column] = test
-    worst_first = sorted(rows.values(), key=lambda row: (row.outcome.rank, not row.differs))
+    worst_first = sorted(
+        rows.values(), key=lambda row: (not row.is_broken, row.outcome.rank, not row.differs)
+    )
     return Merged(_labels(runs), runs, worst_first)
 
 

@@ -1,11 +1,24 @@
 """Shortens the absolute paths in a record, so that it reads the same on any machine."""
 
+import os
 import re
 from dataclasses import replace
 from pathlib import Path
 
 from harness.findings import Finding, Location
 from harness.report.record import ExampleRecord, Failure, TestRecord
+
+_LEADING_PATH = re.compile(r"^.+?(?=:\d|: | raised )", re.M)
+
+
+def anchored_at(folder: Path, test: TestRecord) -> TestRecord:
+    """An error names its files from the `folder` where it was raised. This makes them absolute."""
+
+    def absolute(match: re.Match[str]) -> str:
+        path = os.path.normpath(folder / match[0])
+        return path if os.path.isfile(path) else match[0]  # noqa: PTH113 (`Path` raises if a name is too long.)
+
+    return replace(test, reason=test.reason and _LEADING_PATH.sub(absolute, test.reason))
 
 
 def relative_to(folder: Path, test: TestRecord) -> TestRecord:

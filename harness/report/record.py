@@ -118,6 +118,16 @@ class TestRecord:
     def examples_run(self) -> list[ExampleRecord]:
         return [example for example in self.examples if example.verdict is not Verdict.SKIPPED]
 
+    @property
+    def unexcused_failures(self) -> list[Failure]:
+        return [failure for failure in self.failures if failure.known_reason is None]
+
+    @property
+    def is_broken(self) -> bool:
+        """A test also fails when its known failure has been repaired, but then nothing broke."""
+        repaired = self.outcome is Outcome.FAILED and self.reason is not None and not self.unexcused_failures
+        return self.outcome.is_failure and not repaired
+
 
 @dataclass(frozen=True)
 class Run:

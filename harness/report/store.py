@@ -19,7 +19,9 @@ class UnreadableResults(Exception):
 
 
 def read_results(path: Path) -> Results:
+    """`path` is the file, or the folder that holds it."""
     try:
+        path = path / "results.json" if path.is_dir() else path
         return msgspec.json.decode(path.read_bytes(), type=Results)
     except OSError as error:
         raise UnreadableResults(f"cannot read {path}: {error.strerror}") from None

@@ -87,8 +87,8 @@ def alerts(results: Results) -> list[str]:
     if results.run.incomplete:
         unfinished = counted(len(results.run.unfinished), "test")
         sentences.append(f"Incomplete: {results.run.incomplete}; {unfinished} did not finish.")
-    if tested_nothing(results.tests):
-        sentences.append("Nothing was tested: every case was skipped or ran no example.")
+    elif tested_nothing(results.tests):
+        sentences.append(f"Nothing was tested: {_why_nothing_ran(results.tests)}.")
     return sentences
 
 
@@ -115,6 +115,13 @@ def run_facts(run: Run) -> dict[str, str]:
     return {label: text for label, text in facts.items() if text}
 
 
+def _why_nothing_ran(tests: Sequence[TestRecord]) -> str:
+    errors = [test.outcome is Outcome.ERROR for test in tests]
+    if not any(errors):
+        return "every case was skipped or ran no example"
+    return "every case has an error" if all(errors) else "every case has an error or was skipped"
+
+
 def _reach_of_checks(test: TestRecord) -> list[str]:
     """Such as "races, barriers up to n=4097"."""
     by_volume = sorted(test.examples_run, key=lambda example: math.prod(example.sizes.values()))
@@ -126,8 +133,8 @@ def _reach_of_checks(test: TestRecord) -> list[str]:
     return [", ".join(checks) + limit for limit, checks in checks_by_limit.items()]
 
 
-def _urgency(results: Results, test: TestRecord) -> tuple[bool, int]:
-    return not is_new(results, test), test.outcome.rank
+def _urgency(results: Results, test: TestRecord) -> tuple[bool, bool, int]:
+    return not test.is_broken, not is_new(results, test), test.outcome.rank
 
 
 def _outcome_count(outcome: Outcome, count: int) -> str:

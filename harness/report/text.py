@@ -29,7 +29,7 @@ def headline(test: TestRecord) -> str:
 def leads_with_reason(test: TestRecord) -> bool:
     """Whether the outcome is explained by `reason` rather than by the first failure."""
     if test.outcome is Outcome.FAILED:
-        return all(failure.known_reason is not None for failure in test.failures)
+        return not test.unexcused_failures
     return not (test.outcome is Outcome.KNOWN_FAILURE and test.failures)
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_WORKFLOW_COMMAND = re.compile(r"^([^\S\n]*)(?=::)", re.M)
 
 
 def sizes_text(sizes: Mapping[str, int]) -> str:
@@ -17,6 +18,11 @@ def counted(count: int, noun: str) -> str:
 def printable(text: str) -> str:
     """Spells out control characters, which a terminal would obey."""
     return _CONTROL_CHARACTERS.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
+
+
+def for_log(text: str) -> str:
+    """GitHub's runner obeys a line that starts with `::`, however indented, and `##[` anywhere."""
+    return _WORKFLOW_COMMAND.sub(r"\1| ", text).replace("##[", "## [")
 
 
 def first_line(text: str) -> str:

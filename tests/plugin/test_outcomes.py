@@ -109,7 +109,7 @@ def test_breaking_a_kernel_shows_exactly_that_test_as_new_in_every_format(projec
     project.write("cases/ramp/ramp.cu", RAMP.read_text())
     project.pytest("-p no:cacheprovider")
     project.write("cases/ramp/ramp.cu", RAMP.read_text().replace("i < n", "i <= n"))
-    flags = "--cuda-baseline reports/results.json --junitxml=junit.xml -p no:cacheprovider"
+    flags = "--cuda-baseline=reports --junitxml=junit.xml -p no:cacheprovider"
     run = project.pytest(flags, GITHUB_ACTIONS="true", GITHUB_WORKSPACE=str(project.root))
 
     broken = "cases/ramp/case.yaml::ramp[BLOCK-4]"
@@ -128,3 +128,34 @@ def test_breaking_a_kernel_shows_exactly_that_test_as_new_in_every_format(projec
         "ramp[BLOCK-4]"
     ]
     assert str(project.root) not in project.read("reports/results.json")
+
+
+@pytest.fixture(scope="module")
+def from_a_subfolder(tmp_path_factory):
+    """The only case has a reference that raises workflow commands, which it imports."""
+    project = Project(tmp_path_factory.mktemp("subfolder"))
+    project.write("pytest.ini", "[pytest]\npythonpath = lib")
+    project.write("lib/shared.py", r"TEXT = 'one\n::warning::x\n  ::error::y\nsee ##[error]z'")
+    project.write("cases/a/reference.py", "from shared import TEXT\ndef f():\n    raise ValueError(TEXT)\n")
+    project.add_case("a", expect={"z": "f()"})
+    below = Project(project.root / "cases")
+    return below, below.pytest("--cuda-time-budget=5", GITHUB_ACTIONS="true", CI="true").stdout
+
+
+def test_an_annotation_names_the_spec_from_the_root_and_the_terminal_from_here(from_a_subfolder):
+    project, output = from_a_subfolder
+    assert re.findall(r"^::error file=(.*?),", output, re.M) == ["cases/a/case.yaml"]
+    assert re.search(r"^a/case\.yaml:\d+", output, re.M)
+    assert "\ncases/a/reference.py:3: in f" in project.results()["tests"][0]["reason"]
+
+
+def test_an_exception_s_text_is_no_workflow_command_in_a_run_or_a_check(from_a_subfolder):
+    project, output = from_a_subfolder
+    for text in (re.sub(r"(?m)^::error file=.*", "", output), project.shell("cuda-harness check").stdout):
+        assert "\n| ::warning::x\n" in text
+        assert not re.search(r"^\s*::|##\[", text, re.M)
+
+
+def test_a_run_says_why_it_tested_nothing_and_which_flag_it_ignored(from_a_subfolder):
+    assert "Nothing was tested: every case has an error." in from_a_subfolder[1]
+    assert "--cuda-time-budget has no effect without --cuda-profile=nightly" in from_a_subfolder[1]

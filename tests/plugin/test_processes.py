@@ -91,6 +91,46 @@ def test_an_interrupted_run_keeps_what_it_has_and_leaves_no_process(project, fla
         assert results["tests"][1]["examples"][0]["verdict"] == "pass"
 
 
+UNTIMELY_SIGNALS = """
+import gc, signal, pytest
+
+def pytest_configure():
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+def pytest_runtest_call(item):
+    if item.name.startswith("right"):
+        gc.callbacks.append(lambda *_: (gc.callbacks.pop(), signal.raise_signal(signal.SIGINT)))
+        gc.collect()
+
+def pytest_keyboard_interrupt():
+    signal.raise_signal(signal.SIGINT)
+
+def pytest_sessionfinish():
+    signal.raise_signal(signal.SIGTERM)
+
+pytest_terminal_summary = pytest_sessionfinish
+"""
+CATCHES_ITS_OWN_SIGNAL = """
+import signal, pytest
+
+def test_it():
+    with pytest.raises(KeyboardInterrupt):
+        signal.raise_signal(signal.SIGINT)
+"""
+
+
+def test_a_swallowed_ctrl_c_still_ends_the_run_and_further_signals_spare_the_reports(project):
+    project.write("conftest.py", UNTIMELY_SIGNALS)
+    project.write("a_test.py", CATCHES_ITS_OWN_SIGNAL)
+    project.add_case("right")
+    run = project.pytest("--junitxml=junit.xml a_test.py cases")
+    assert run.returncode == pytest.ExitCode.INTERRUPTED, run.stdout
+    assert project.results()["tests"][0]["reason"] == "interrupted after 1 example"
+    for text in (run.stdout, project.read("reports/matrix.md"), project.read("reports/index.html")):
+        assert "Incomplete: the run was interrupted; 1 test did not finish." in text
+    assert 'name="test_it"' in project.read("junit.xml")
+
+
 def test_a_run_that_is_killed_outright_leaves_reports_marked_incomplete(project):
     project.add_case("a_done")
     project.add_stalling_case("b_running")

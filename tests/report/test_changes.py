@@ -2,15 +2,25 @@ from dataclasses import replace
 
 import pytest
 
+from harness.findings import Verdict
+from harness.report import summary
 from harness.report.changes import Baseline, change_lists
 from harness.report.record import Outcome
 from tests.report.samples import failing, passing, results
+
+
+def with_a_race(test, known=None):
+    race = replace(test.failures[0], verdict=Verdict.RACE, known_reason=known)
+    return replace(test, failures=[*test.failures, race])
+
 
 STATES = {
     "passed": [passing()],
     "passed-when-small": [passing(sizes=[{"n": 1}])],
     "failed": [failing()],
     "known": [failing(known="old")],
+    "failed-twice": [with_a_race(failing())],
+    "failed-and-known": [with_a_race(failing(), known="old")],
     "error": [replace(passing(), outcome=Outcome.ERROR, examples=[])],
     "skipped": [replace(passing(), outcome=Outcome.SKIPPED, examples=[])],
     "absent": [],
@@ -25,6 +35,10 @@ STATES = {
         ("known", "failed", ["Newly failing"]),
         ("error", "failed", ["Newly failing"]),
         ("absent", "failed", ["Newly failing"]),
+        ("failed", "failed-twice", ["Newly failing"]),
+        ("failed-and-known", "failed-twice", ["Newly failing"]),
+        ("failed", "failed-and-known", []),
+        ("failed-twice", "failed", []),
         ("failed", "passed", ["Fixed"]),
         ("known", "passed", ["Fixed"]),
         ("error", "passed", ["Fixed"]),
@@ -52,3 +66,11 @@ def test_cases_of_one_name_in_different_folders_are_different_tests():
     one, other = (replace(failing(), id=f"{folder}/{failing().id}") for folder in "ab")
     changes = Baseline(results(one)).compare([other])
     assert (changes.new, changes.no_longer_run) == ([other.id], [one.id])
+
+
+def test_a_repaired_known_failure_comes_after_what_really_broke():
+    repaired = replace(passing("repaired"), outcome=Outcome.FAILED, reason="the known failure did not show")
+    tests = [failing("known", known="old"), repaired, failing("old"), failing("new")]
+    changes = Baseline(results(failing("repaired", known="old"), failing("old"))).compare(tests)
+    ranked = summary.tests_worst_first(results(*tests, changes=changes))
+    assert [test.case for test in ranked] == ["new", "old", "repaired", "known"]
