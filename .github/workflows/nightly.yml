@@ -62,10 +62,10 @@ jobs:
           name: nightly-reports-${{ github.run_attempt }}
           path: reports/
 
-      # Against a night that was cut short, old failures would look new.
-      - name: Make a complete run the next baseline
+      # Against a night that was cut short, old failures would look new. A repeated night is not the latest.
+      - name: Make a complete, fresh run the next baseline
         id: baseline
-        if: always() && hashFiles('reports/results.json') != ''
+        if: always() && !inputs.seed && hashFiles('reports/results.json') != ''
         shell: python
         run: |
           import json, os, shutil
