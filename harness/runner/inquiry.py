@@ -48,7 +48,9 @@ class Inquiry:
 
     def explore(self, settings: Settings, first: Iterable[Mapping[str, int]]) -> Conclusion:
         terrain, names = self.terrain, self.case.size_names
-        problem = Problem(terrain.dimensions, terrain.strides(), terrain.limits, self._probe, self._run)
+        problem = Problem(
+            terrain.dimensions, terrain.strides(), terrain.limits, self._probe, self._run, self._awaited
+        )
         regressions = [tuple(sizes[name] for name in names) for sizes in first if set(sizes) == set(names)]
         try:
             conclusion = search(
@@ -125,6 +127,12 @@ class Inquiry:
             inconclusive=inconclusive,
             capped_work=self._plan.checker_work(reply, probe),
             strides=self.terrain.shared_lengths(reply.shared_arrays) | reply.loop_blocks,
+        )
+
+    def _awaited(self, sizes: Sizes) -> bool:
+        return any(
+            all(example.excuse is not entry for example in self.examples.values())
+            for entry in entries_at(self.terrain.scope(sizes))
         )
 
     def _replay_in_full(self, sizes: dict[str, int], reply: Reply) -> Reply:

@@ -72,6 +72,8 @@ class Problem:
     """None where `require` does not hold."""
     run: Callable[[Sizes, Origin, bool], Result]
     """The flag asks for a thorough run, with every kind of data; a light one has a single kind."""
+    awaited: Callable[[Sizes], bool] = lambda _: False
+    """Whether a failure on record, which has not shown so far, may show at these sizes."""
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from harness.search.trials import Trials
 
 _REPEATS = 300
 """After this many sizes that fail or cannot run, a walk along a range has little more to teach."""
+_RECORD_SHARES = 4
 
 
 def sweep_boundaries(trials: Trials, purse: Purse) -> dict[Sizes, str]:
@@ -32,9 +33,8 @@ def sweep_boundaries(trials: Trials, purse: Purse) -> dict[Sizes, str]:
     _run_all(trials, _summits(trials, essential), reach)
     _run_all(trials, milestones, within.share(0.3), thorough=True)
     _run_all(trials, essential, within)
-    # Only with every boundary run can a known failure be called repaired.
-    rest = sum(trials.costs.estimate(s) for s in essential if not trials.has_run(s))
-    _run_all(trials, essential, reach.share(1 if rest <= reach.work else 0.3))
+    _run_all(trials, essential, reach.share(1 if _can_finish(trials, essential, reach) else 0.3))
+    _settle_the_record(trials, essential, purse.beside(_RECORD_SHARES * trials.budget.work))
     left_out = {s: _blame(trials, s, within) for s in essential if not trials.has_run(s)}
     _run_all(trials, essential, within.share(0.3), thorough=True)
     return left_out
@@ -54,6 +54,17 @@ def sweep_between(trials: Trials, purse: Purse, rng: Random) -> None:
     _run_until_repetitive(trials, boundaries.consecutive(space, budget.dense), purse)
     if len(space.axes) == 1:
         _run_mixtures(trials, purse, rng)
+
+
+def _settle_the_record(trials: Trials, essential: list[Sizes], purse: Purse) -> None:
+    """Only with every boundary run can a known failure be called repaired."""
+    awaited = [sizes for sizes in essential if not trials.has_run(sizes) and trials.awaited(sizes)]
+    if _can_finish(trials, awaited, purse):
+        _run_all(trials, filter(trials.awaited, awaited), purse)
+
+
+def _can_finish(trials: Trials, candidates: list[Sizes], purse: Purse) -> bool:
+    return sum(trials.costs.estimate(s) for s in candidates if not trials.has_run(s)) <= purse.work
 
 
 def _blame(trials: Trials, sizes: Sizes, purse: Purse) -> str:

@@ -25,6 +25,7 @@ class Trials:
         self.space = Space(problem)
         self.budget = budget
         self.costs = Costs(self.space)
+        self.awaited = problem.awaited
         self.results: dict[Sizes, Result] = {}
         """Every pass and failure. A failure is never run again, so a flaky one cannot vanish."""
         self.provisional: set[Sizes] = set()

@@ -45,8 +45,9 @@ def test_an_entry_that_does_not_show_fails_the_test(search, fault, entries):
     assert "did not show" in record.reason
 
 
-def test_a_repair_is_noticed_in_a_range_of_a_million(search):
-    assert search(NONE, known(OVERRUN), high=2**20 + 1).outcome == "failed"
+@pytest.mark.parametrize("high", [2**20 + 1, 2**21 + 1])
+def test_a_repair_is_noticed_in_a_range_of_millions(search, high):
+    assert search(NONE, known(OVERRUN), high=high).outcome == "failed"
 
 
 def test_an_entry_for_another_variant_is_not_missed(search):
