@@ -5,14 +5,30 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from statistics import median
 
 from benchmarks.row import Row, at_least
 from benchmarks.workloads import MATMUL, ROOT, SAXPY, Workload
 from harness.backends.emulation import CpuBackend
 from harness.errors import Unavailable
+from harness.example.request import Monitor, Phase
 
 _SIZES = {SAXPY: 2**18, MATMUL: 96}
 _OCLGRIND = ("oclgrind", "--data-races", "--uninitialized", "--num-threads", "1")
+_ROUNDS, _LAUNCHES_IN_A_ROUND = 5, 100
+
+
+class LaunchTimer(Monitor):
+    """Processor seconds inside launches, which is what the peer reports."""
+
+    def __init__(self) -> None:
+        self.seconds = self._start = 0.0
+
+    def announce(self, phase: Phase, launch: int = 0) -> None:
+        if phase is Phase.LAUNCH:
+            self._start = time.thread_time()
+        else:
+            self.seconds += time.thread_time() - self._start
 
 
 def measure() -> Iterator[Row]:
@@ -20,18 +36,24 @@ def measure() -> Iterator[Row]:
         raise Unavailable("oclgrind is not installed")
     for folder, n in _SIZES.items():
         workload = Workload(folder, {"n": n}, CpuBackend())
-        ours, name = min(_seconds(workload) for _ in range(7)), workload.case.name
-        command = [*_OCLGRIND, sys.executable, "-m", "benchmarks.opencl", name, str(n)]
-        run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
-        if run.returncode:
-            raise Unavailable(run.stderr.strip().splitlines()[-1])
-        theirs = float(run.stdout)
+        name = workload.case.name
+        # In turns, as a shared machine's speed drifts.
+        rounds = [(_harness(workload), _oclgrind(name, n)) for _ in range(_ROUNDS)]
+        ours, theirs = map(median, zip(*rounds, strict=True))
         detail = f"{theirs:.1f} s and {1000 * ours:.1f} ms"
         yield at_least(f"Oclgrind over the CPU back end, {name}, n={n}", theirs / ours, 500, "x", detail)
 
 
-def _seconds(workload: Workload) -> float:
-    machine = workload.builds.main
-    start = time.process_time()
-    workload.play(machine)
-    return time.process_time() - start
+def _harness(workload: Workload) -> float:
+    timer = LaunchTimer()
+    for _ in range(_LAUNCHES_IN_A_ROUND):
+        workload.play(workload.builds.main, timer)
+    return timer.seconds / _LAUNCHES_IN_A_ROUND
+
+
+def _oclgrind(name: str, n: int) -> float:
+    command = [*_OCLGRIND, sys.executable, "-m", "benchmarks.opencl", name, str(n)]
+    run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    if run.returncode:
+        raise Unavailable(run.stderr.strip().splitlines()[-1])
+    return float(run.stdout)

@@ -56,10 +56,10 @@ class Workload:
         kernels = [geometry.kernel for _, geometry in planned_launches(self._data)]
         return self.backend.build(program_for(self._data.scope, kernels))
 
-    def play(self, machine: Machine) -> None:
+    def play(self, machine: Machine, monitor: Monitor | None = None) -> None:
         """One pass, which must find nothing."""
         script = Script(self._data, planned_launches(self._data), self.builds.compiled)
-        player = Player(self._data, script, self.builds, None, Monitor(), Reply())
+        player = Player(self._data, script, self.builds, None, monitor or Monitor(), Reply())
         findings = player.play(machine, Phase.LAUNCH).findings
         assert not findings, findings
 
