@@ -89,7 +89,7 @@ static void start_block(u64 index) {
     }
     block.index = index;
     block.start = block.barrier = block_starts[index] = tick();
-    block.acquired_by_any = block.acquired_by_all = 0;
+    block.acquired_by_any = block.acquired_by_all = block.last_subtle_order = 0;
     block_fuel = ptx_fuel = MIN(FUEL_SLICE, request->steps_per_block);
     if (request->shared) poison_shared(&regions[DYNAMIC_SHARED]);
     for (const u8 *id = program->kernels[request->kernel].shared; *id; id++) poison_shared(&regions[*id]);

@@ -1,9 +1,10 @@
 /* Loads, stores and atomics. A bad access is reported and skipped: it reads 0 and writes nothing. */
 #include "races.h"
+#include "shortcuts.h"
 
 Region *region_at(u64 address) {
     u64 id = address >> 40;
-    if (id < region_count) return &regions[id];
+    if (LIKELY(id < region_count)) return &regions[id];
     return id - FIRST_FRAME < ptx_thread->frame_count ? self->frames[id - FIRST_FRAME] : &regions[0];
 }
 
@@ -64,19 +65,15 @@ INLINE Region *locate_writable(u64 address, u32 width, Action action, Site site)
 }
 
 INLINE void check_written(const Region *region, u64 address, u32 width, Site site) {
-    u64 offset = offset_of(address);
-    if (region->written && UNLIKELY(~region->written[offset / 16] & WRITTEN_BITS(offset, width)))
+    if (UNLIKELY(!is_written(region, offset_of(address), width)))
         report_access(UNWRITTEN_MEMORY, address, width, READ, site);
-}
-
-INLINE void mark_written(Region *region, u64 offset, u32 width) {
-    if (region->written) region->written[offset / 16] |= WRITTEN_BITS(offset, width);
 }
 
 INLINE void watch(Region *region, u64 offset, u32 width, Action action, Strength strength, Site site, u128 value) {
     if (!region->watched) return;
-    Stamp stamp = stamp_at(now, self->index) | strength << 16 | site;
+    Stamp stamp = present | strength << 16 | site;
     check_for_races((Access){region, offset, width, action, strength, stamp}, value);
+    renew_shortcuts(&region->shadow);
 }
 
 INLINE u128 bytes_at(const Region *region, u64 offset, u32 width) {
@@ -131,9 +128,23 @@ INLINE void store(u64 address, u128 value, u32 width, Strength strength, Site si
     memcpy(region->data + offset_of(address), &value, width);
 }
 
-#define DEFINE_ACCESSES(bits)                                                                  \
-    u##bits ptx_load_u##bits(u64 address, Site site) { return load(address, bits / 8, site); } \
-    void ptx_store_u##bits(u64 address, u##bits value, Site site) { store(address, value, bits / 8, PLAIN, site); }
+#define DEFINE_ACCESSES(bits)                                                                                    \
+    static NOINLINE u##bits full_load_u##bits(u64 address, Site site) { return load(address, bits / 8, site); }  \
+    static NOINLINE void full_store_u##bits(u64 address, u##bits value, Site site) {                             \
+        store(address, value, bits / 8, PLAIN, site);                                                            \
+    }                                                                                                            \
+    u##bits ptx_load_u##bits(u64 address, Site site) {                                                           \
+        Region *region = region_at(address);                                                                     \
+        u64 offset = unsigned_offset_of(address);                                                                \
+        if (!note_simple_read(region, offset, bits / 8, site)) return full_load_u##bits(address, site);          \
+        return bytes_at(region, offset, bits / 8);                                                               \
+    }                                                                                                            \
+    void ptx_store_u##bits(u64 address, u##bits value, Site site) {                                              \
+        Region *region = region_at(address);                                                                     \
+        u64 offset = unsigned_offset_of(address);                                                                \
+        if (!note_simple_write(region, offset, bits / 8, site)) return full_store_u##bits(address, value, site); \
+        memcpy(region->data + offset, &value, bits / 8);                                                         \
+    }
 DEFINE_ACCESSES(8) DEFINE_ACCESSES(16) DEFINE_ACCESSES(32) DEFINE_ACCESSES(64) DEFINE_ACCESSES(128)
 
 /* An asynchronous copy may write from now on, but nothing may count on it yet. False if the address is bad. */
@@ -141,6 +152,7 @@ bool claim_for_copy(u64 address, u128 value, u32 width, Site site) {
     Region *region = locate_writable(address, width, WRITE, site);
     if (!region) return false;
     u64 offset = offset_of(address);
+    region->shadow.has_copies = true;
     watch(region, offset, width, WRITE, PLAIN, site, value);
     memset(region->data + offset, ptx_launch.poison, width);
     if (region->written) region->written[offset / 16] &= ~WRITTEN_BITS(offset, width);
@@ -166,7 +178,7 @@ void ptx_check_update(u64 address, u32 width, Site site) {
     Region *region = region_at(address);
     u64 offset = offset_of(address);
     if (!region->watched || !region->shadow.atomic_writes || !is_inside(region, offset, width)) return;
-    Access access = {region, offset, width, READ, PLAIN, stamp_at(now, self->index) | site};
+    Access access = {region, offset, width, READ, PLAIN, present | site};
     check_against_atomic_writes(access, &region->shadow.atomic_writes[offset >> region->shadow.shift]);
 }
 

@@ -18,6 +18,7 @@ typedef struct {
 enum { FENCE_STEPS = 512 };
 
 Time now, launch_start;
+Stamp present;
 
 static Fence *fences; /* In order of time. */
 static u64 fence_count, fence_capacity, first_of_block;
@@ -32,7 +33,7 @@ void order_block(void) {
 
 void order_lanes(Warp *warp, u32 mask) {
     u32 lanes = mask & warp->existing;
-    tick();
+    block.last_subtle_order = tick();
     if (lanes == warp->existing) {
         warp->seen[warp - block.warps] = now;
         return;
@@ -79,7 +80,7 @@ void ptx_fence(Scope scope) {
     Time block_time = MAX(block.barrier, warp->counted_barrier);
     fences[fence_count++] = (Fence){tick(), warp_time, block_time, 0, unpublished, self->index, scope};
     unpublished = fence_count;
-    self->last_fence = stamp_at(now, self->index);
+    self->last_fence = present;
     if (warp->first_fence < block.start) warp->first_fence = self->last_fence;
     tick();
 }
@@ -104,6 +105,7 @@ void acquire(Time time) {
     if (time < launch_start) return;
     self->acquired = MAX(self->acquired, time);
     block.acquired_by_any = MAX(block.acquired_by_any, time);
+    block.last_subtle_order = MAX(block.last_subtle_order, time);
 }
 
 /* One lane often takes a ticket and hands it to the rest in a shuffle or a vote. */

@@ -3,7 +3,7 @@
 
 #include "runtime.h"
 
-INLINE bool is_own(Stamp stamp) { return stamp >= block.start && thread_of(stamp) == self->index; }
+INLINE bool is_own(Stamp stamp) { return stamp >= block.start && is_same_thread(stamp, present); }
 
 /* By program order, a barrier or __syncwarp. The stamp is of this block. */
 INLINE bool is_synchronised(Stamp stamp) {
@@ -20,3 +20,12 @@ INLINE bool is_ordered(const Region *region, Stamp stamp) {
     if (stamp >= block.start ? is_synchronised(stamp) : stamp < launch_start || region->space == SHARED) return true;
     return block.acquired_by_any && is_released(stamp);
 }
+
+/* By the launch, the last barrier or program order alone. It implies `is_ordered`. */
+INLINE bool is_plainly_ordered(const Region *region, Stamp stamp) {
+    if (stamp >= block.barrier) return is_same_thread(stamp, present);
+    return region->space == SHARED || stamp < launch_start || stamp >= block.start;
+}
+
+/* By __syncwarp, a counted barrier or a fence. */
+INLINE bool may_be_subtly_ordered(Stamp stamp) { return stamp <= block.last_subtle_order; }

@@ -16,6 +16,7 @@ typedef _Bool pred;
 #define EXPORT __attribute__((visibility("default")))
 #define INLINE static inline __attribute__((always_inline))
 #define NORETURN __attribute__((noreturn))
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
 /* A line of the user's source, numbered in source order. Library functions are handed their caller's. */

@@ -9,6 +9,7 @@
 
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define NOINLINE __attribute__((noinline))
 #define COLD __attribute__((cold, noinline))
 #define FOR_EACH_BIT(bit, mask) for (u32 rest_ = (mask), bit; rest_ && (bit = __builtin_ctz(rest_), 1); rest_ &= rest_ - 1)
 
@@ -26,6 +27,7 @@ typedef u64 Time, Stamp;
 INLINE Stamp stamp_at(Time time, u32 thread) { return time | thread << 18; }
 INLINE Time time_of(Stamp stamp) { return stamp & -TICK; }
 INLINE u32 thread_of(Stamp stamp) { return stamp >> 18 & (MAX_THREADS - 1); }
+INLINE bool is_same_thread(Stamp a, Stamp b) { return !thread_of(a ^ b); }
 INLINE Strength strength_of(Stamp stamp) { return stamp >> 16 & 3; }
 
 /* ---- Regions ---- */
@@ -35,6 +37,8 @@ typedef struct { Stamp earlier, latest; } Pair; /* Of many accesses, the two tha
 /* A cell for every `1 << shift` bytes. Each plane is made when its kind of access first occurs. */
 typedef struct {
     u32 shift;
+    u8 simple_width; /* That of a cell, or 0 where shortcuts.h cannot judge an access alone. */
+    bool has_copies; /* Asynchronous ones, whose targets are stamped before they are written. */
     Stamp *writes;
     Pair *reads, *atomic_writes, *atomic_reads;
 } Shadow;
@@ -96,12 +100,14 @@ typedef struct {
     u64 index;
     u32 thread_count, warp_count, live;
     Time start, barrier, acquired_by_any, acquired_by_all;
+    Time last_subtle_order; /* No warp's clocks, and nothing acquired, reach past it. */
     Thread threads[MAX_THREADS];
     Warp warps[MAX_WARPS];
 } Block;
 
 extern Block block;
 extern Time now, launch_start;
+extern Stamp present; /* Of the running thread, now. */
 #define self ((Thread *)ptx_thread)
 
 /* ---- Records: one for each kind, line and region. records.py mirrors these. ---- */
@@ -193,4 +199,13 @@ void drop_copies(Thread *thread);
 
 INLINE s64 offset_of(u64 address) { return (address & ((1ull << 40) - 1)) - (1ull << 39); }
 INLINE u64 bitmap_bytes(u64 size) { return (size + 15) / 16 * sizeof(u16); }
-INLINE Time tick(void) { return now += TICK; }
+INLINE bool is_written(const Region *region, u64 offset, u32 width) {
+    return !region->written || !(~region->written[offset / 16] & WRITTEN_BITS(offset, width));
+}
+INLINE void mark_written(Region *region, u64 offset, u32 width) {
+    if (region->written) region->written[offset / 16] |= WRITTEN_BITS(offset, width);
+}
+INLINE Time tick(void) {
+    present += TICK;
+    return now += TICK;
+}

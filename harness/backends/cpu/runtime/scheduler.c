@@ -52,13 +52,18 @@ void forget_thread_clocks(void) {
     block.live = 1; /* So that the warps are laid out afresh. */
 }
 
+INLINE void make_running(Thread *thread) {
+    ptx_thread = &thread->registers;
+    present = stamp_at(now, thread->index);
+}
+
 /* Makes every thread ready but the first, which becomes the running one. */
 void wake_block(void) {
     for (Warp *warp = block.warps; warp < block.warps + block.warp_count; warp++)
         warp->live = warp->ready = warp->existing;
     block.live = block.thread_count;
     block.warps[0].ready &= ~1u;
-    ptx_thread = &block.threads[0].registers;
+    make_running(&block.threads[0]);
     last_refuelled = NULL;
     fruitless_rounds = 0;
     reset_barriers();
@@ -111,7 +116,7 @@ INLINE Fiber *running_fiber(Fiber *current) {
 void suspend(void) {
     Thread *waiting = self, *next = next_thread();
     if (next == waiting) return;
-    ptx_thread = &next->registers;
+    make_running(next);
     switch_fiber(waiting->fiber, running_fiber(waiting->fiber));
 }
 
@@ -127,7 +132,7 @@ INLINE Fiber *retire(void) {
     if (--block.live) {
         if (thread->warp->gathering) excuse_from_gathers(thread->warp);
         excuse_from_barriers();
-        ptx_thread = &next_thread()->registers;
+        make_running(next_thread());
         thread->fiber = NULL;
     } else if (start_next_block()) {
         thread->fiber = NULL;
