@@ -23,7 +23,7 @@ INLINE bool is_ordered(const Region *region, Stamp stamp) {
 
 /* By the launch, the last barrier or program order alone. It implies `is_ordered`. */
 INLINE bool is_plainly_ordered(const Region *region, Stamp stamp) {
-    if (stamp >= block.barrier) return is_same_thread(stamp, present);
+    if (LIKELY(stamp >= block.barrier)) return is_same_thread(stamp, present);
     return region->space == SHARED || stamp < launch_start || stamp >= block.start;
 }
 

@@ -37,7 +37,7 @@ typedef struct { Stamp earlier, latest; } Pair; /* Of many accesses, the two tha
 /* A cell for every `1 << shift` bytes. Each plane is made when its kind of access first occurs. */
 typedef struct {
     u32 shift;
-    u8 simple_width; /* That of a cell, or 0 where shortcuts.h cannot judge an access alone. */
+    u8 simple_read, simple_write; /* The width at which shortcuts.h may judge one, or 0. */
     bool has_copies; /* Asynchronous ones, whose targets are stamped before they are written. */
     Stamp *writes;
     Pair *reads, *atomic_writes, *atomic_reads;

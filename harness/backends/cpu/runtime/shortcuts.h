@@ -15,19 +15,22 @@ INLINE bool is_aligned_inside(const Region *region, u64 offset, u32 width) {
 /* Call it after the full checks, which alone change a shadow's shape. */
 INLINE void renew_shortcuts(Shadow *shadow) {
     bool is_simple = !shadow->atomic_writes && !shadow->atomic_reads && !shadow->has_copies;
-    shadow->simple_width = is_simple << shadow->shift;
+    shadow->simple_read = (is_simple && shadow->reads) << shadow->shift;
+    shadow->simple_write = (is_simple && shadow->writes) << shadow->shift;
+}
+
+INLINE bool is_safe_to_read(const Region *region, u64 offset, u32 width) {
+    Stamp write = LIKELY(region->shadow.writes) ? region->shadow.writes[offset / width] : 0;
+    if (UNLIKELY(write < block.start)) return is_plainly_ordered(region, write) && is_written(region, offset, width);
+    return LIKELY(write < block.barrier) || is_same_thread(write, present);
 }
 
 INLINE bool note_simple_read(const Region *region, u64 offset, u32 width, Site site) {
     if (!is_aligned_inside(region, offset, width)) return false;
     if (!region->watched) return is_written(region, offset, width);
-    const Shadow *shadow = &region->shadow;
-    if (UNLIKELY(shadow->simple_width != width || !shadow->reads)) return false;
-    Stamp write = LIKELY(shadow->writes) ? shadow->writes[offset / width] : 0;
-    if (UNLIKELY(!is_plainly_ordered(region, write))) return false;
-    if (UNLIKELY(write < block.start) && !is_written(region, offset, width)) return false;
-    Pair *reads = &shadow->reads[offset / width];
-    if (is_plainly_ordered(region, reads->earlier)) {
+    if (UNLIKELY(region->shadow.simple_read != width || !is_safe_to_read(region, offset, width))) return false;
+    Pair *reads = &region->shadow.reads[offset / width];
+    if (UNLIKELY(is_plainly_ordered(region, reads->earlier))) {
         if (!is_own(reads->latest)) reads->earlier = reads->latest;
     } else if (UNLIKELY(may_be_subtly_ordered(reads->earlier))) {
         return false;
@@ -41,7 +44,7 @@ INLINE bool note_simple_write(Region *region, u64 offset, u32 width, Site site) 
     if (region->watched) {
         const Shadow *shadow = &region->shadow;
         u64 cell = offset / width;
-        if (UNLIKELY(shadow->simple_width != width || !shadow->writes)) return false;
+        if (UNLIKELY(shadow->simple_write != width)) return false;
         if (UNLIKELY(!is_plainly_ordered(region, shadow->writes[cell]))) return false;
         if (shadow->reads && UNLIKELY(!is_plainly_ordered(region, shadow->reads[cell].latest) ||
                                       !is_plainly_ordered(region, shadow->reads[cell].earlier)))
