@@ -18,6 +18,7 @@ from harness.search import Probe, Sizes
 from harness.spec import Case, Scope
 from harness.spec.builtins import DTYPES
 from harness.spec.case import Variant
+from harness.spec.expression import Expression
 
 _WARP_AND_VECTORS = frozenset({2, 4, 8, 16, 32})
 _INTEGER_LIMITS = frozenset({2**16 - 1, 2**24, 2**31, 2**32})
@@ -60,6 +61,9 @@ class Terrain:
             refused=any(any(self._device.broken_by(each.grid, each.block, each.shared)) for each in launches),
             build=program_for(scope, [launch.kernel for launch in launches]),
         )
+
+    def may_make_data(self, expression: Expression) -> bool:
+        return not self._formulas.is_of_sizes_alone(self._formulas.of(expression))
 
     @cached_property
     def block_extents(self) -> list[int]:

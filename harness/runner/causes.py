@@ -101,7 +101,7 @@ def _ragged(failure: _Failure, size: str, stride: int) -> Iterator[str]:
         yield f"the last partial {part} of {stride} along {size} is accessed as if it were whole"
     elif verdict is Verdict.UNWRITTEN_OUTPUT:
         yield f"nothing handles the last {size} % {stride} elements"
-    elif verdict is Verdict.UNINITIALIZED_READ:
+    elif verdict is Verdict.UNINITIALIZED_READ and not rounded_down:
         yield f"the unwritten rest of the last tile of {stride} along {size} reaches the result"
     elif verdict is Verdict.WRONG_VALUE and failure.warps_are_whole_only_at(size, stride):
         yield "the kernel assumes that the block is made of whole warps"

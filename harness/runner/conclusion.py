@@ -40,11 +40,11 @@ def record_failures(
 
 
 def record_outcome(record: TestRecord, inquiry: Inquiry, conclusion: Conclusion, settings: Settings) -> None:
-    record.not_run += untested(inquiry.terrain.dimensions, inquiry.examples.values(), conclusion.left_out)
+    record.not_run += untested(inquiry.terrain.dimensions, inquiry.examples.values(), conclusion)
     record.warnings += vacuity_warnings(inquiry.would_pass or ())
     record.warnings += outside_ranges(inquiry.terrain.dimensions, settings.at or {})
     exact = settings.at is not None
-    absent = list(absences(inquiry.case, inquiry.terrain, inquiry.examples, conclusion.left_out, exact))
+    absent = list(absences(inquiry.case, inquiry.terrain, inquiry.examples, conclusion, exact))
     if record.outcome is not Outcome.FAILED:
         record.outcome, record.reason = _outcome(record, absent, inquiry.examples.values())
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from harness.findings import Check, Verdict
 from harness.report.words import counted, sizes_text
 from harness.runner.evidence import Example
-from harness.search import Dimension, Sizes
+from harness.search import Conclusion, Dimension, Sizes
 
 _BUDGET_HINTS = {
     "memory": "over the memory budget (--cuda-memory)",
@@ -18,10 +18,12 @@ _BUDGET_HINTS = {
 
 
 def untested(
-    dimensions: Sequence[Dimension], examples: Collection[Example], left_out: Mapping[Sizes, str]
+    dimensions: Sequence[Dimension], examples: Collection[Example], conclusion: Conclusion
 ) -> Iterator[str]:
     ran = [example for example in examples if example.reply.verdict is not Verdict.SKIPPED]
-    yield from _left_out(dimensions, ran, left_out)
+    yield from _left_out(dimensions, ran, conclusion.left_out)
+    if conclusion.out_of_time:
+        yield f"the rest of the sizes between boundaries: {_hints(['time'])}"
     skipped = (example.reply for example in examples if example.reply.verdict is Verdict.SKIPPED)
     for reason, count in sorted(Counter(reply.skipped for reply in skipped).items()):
         yield f"{counted(count, 'example')}: {reason}"

@@ -132,7 +132,8 @@ class Inquiry:
     def _awaited(self, sizes: Sizes) -> bool:
         return any(
             all(example.excuse is not entry for example in self.examples.values())
-            for entry in entries_at(self.terrain.scope(sizes))
+            and self.terrain.scope(sizes).holds(entry.when)
+            for entry in self.case.known_failures
         )
 
     def _replay_in_full(self, sizes: dict[str, int], reply: Reply) -> Reply:

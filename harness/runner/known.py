@@ -1,14 +1,14 @@
 """`known_failures`: each excuses only what it names, and must still show."""
 
 import ast
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from harness.errors import CaseError
 from harness.findings import Verdict
 from harness.runner.boundaries import Terrain
 from harness.runner.evidence import NEEDED_CHECK, Example
-from harness.search import Sizes
+from harness.search import Conclusion, Sizes
 from harness.spec import Case, Scope
 from harness.spec.case import KnownFailure, Variant
 from harness.spec.expression import Expression
@@ -38,21 +38,32 @@ def absences(
     case: Case,
     terrain: Terrain,
     examples: Mapping[Sizes, Example],
-    left_out: Mapping[Sizes, str],
+    conclusion: Conclusion,
     exact: bool,
 ) -> Iterable[Absence]:
     """`exact` says that the user chose the sizes."""
     for entry in case.known_failures:
-        inside = [example for sizes, example in examples.items() if _covers(entry, terrain, sizes)]
-        if any(_shows(entry, example) for example in inside):
+        inside = {sizes: example for sizes, example in examples.items() if _covers(entry, terrain, sizes)}
+        if any(_shows(entry, example) for example in inside.values()):
             continue
-        budgets = [budget for sizes, budget in left_out.items() if _covers(entry, terrain, sizes)]
+        budgets = list(_budgets_in_the_way(entry, case, terrain, conclusion.left_out))
         if inside or budgets or not _is_for_other_variants(entry, case, terrain):
-            yield Absence(entry, "--cuda-at chose the sizes" if exact else _excuse(entry, inside, budgets))
+            excuse = _excuse(entry, inside, budgets, conclusion.light)
+            yield Absence(entry, "--cuda-at chose the sizes" if exact else excuse)
 
 
 def _covers(entry: KnownFailure, terrain: Terrain, sizes: Sizes) -> bool:
     return terrain.scope(sizes).holds(entry.when)
+
+
+def _budgets_in_the_way(
+    entry: KnownFailure, case: Case, terrain: Terrain, left_out: Mapping[Sizes, str]
+) -> Iterator[str]:
+    if entry.when and terrain.may_make_data(entry.when):  # At those sizes it may not fit in memory.
+        if _is_possible(entry.when, case, terrain.variant, doubt=True):
+            yield from left_out.values()
+    else:
+        yield from (budget for sizes, budget in left_out.items() if _covers(entry, terrain, sizes))
 
 
 def _shows(entry: KnownFailure, example: Example) -> bool:
@@ -83,11 +94,17 @@ def _is_possible(condition: Expression, case: Case, variant: Variant, doubt: boo
         return doubt  # An earlier part of the condition guards this one.
 
 
-def _excuse(entry: KnownFailure, inside: list[Example], budgets: list[str]) -> str | None:
+def _excuse(
+    entry: KnownFailure, inside: Mapping[Sizes, Example], budgets: list[str], light: Collection[Sizes]
+) -> str | None:
     needed = {NEEDED_CHECK[verdict] for verdict in entry.verdicts if verdict in NEEDED_CHECK}
-    for example in inside:
+    for example in inside.values():
         if example.reply.verdict is Verdict.SKIPPED:
             return f"some sizes were skipped: {example.reply.skipped}"
         if example.reply.verdict is Verdict.PASS and (lacking := needed - example.reply.checks):
             return f"the check for {min(lacking)} did not run at every size"
-    return f"the budget for {budgets[0]} left out sizes where it may" if budgets else None
+    if budgets:
+        return f"the budget for {budgets[0]} left out sizes where it may"
+    if inside and all(sizes in light for sizes in inside):
+        return "the budget allowed only one kind of data where it may"
+    return None

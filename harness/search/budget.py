@@ -84,3 +84,8 @@ class Purses:
             shrinking=Purse(dear_failure, 5 * budget.mishaps, 2 * budget.builds, after(0.9)),
             pattern=Purse(dear_failure, budget.mishaps, 4 * budget.builds, after(1)),
         )
+
+    def prolong_exploring(self) -> None:
+        """By half of shrinking's time, as the largest sizes may have left none for the small ones."""
+        if self.exploring.deadline is not None and self.shrinking.deadline is not None:
+            self.exploring.deadline = (self.exploring.deadline + self.shrinking.deadline) / 2

@@ -1,6 +1,6 @@
 """What the search is given and what it returns. It knows no CUDA."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -91,3 +91,7 @@ class Conclusion:
     pattern: str | None
     left_out: Mapping[Sizes, str]
     """Boundary sizes that a budget kept from running, and which budget."""
+    light: Collection[Sizes] = ()
+    """Passes that had only a light run."""
+    out_of_time: bool = False
+    """The deadline ended the sweep between the boundaries."""

@@ -23,9 +23,12 @@ def search(
     if sweep:
         _break_ground(trials, exploring)
     left_out = sweep_boundaries(trials, exploring) if sweep else {}
+    if not trials.failures:
+        purses.prolong_exploring()
     draw(trials, exploring.share(0.4 if sweep else 1), rng)
     if sweep:
         sweep_between(trials, exploring, rng)
+    out_of_time = sweep and exploring.lacks(trials.costs.cheapest) == "time"
 
     shrunk: dict[Symptom, Sizes] = {}
     _shrink_all(trials, shrunk, shrinking.share(0.8))
@@ -40,6 +43,8 @@ def search(
         bugs=_bugs(trials),
         pattern=str(pattern) if pattern else None,
         left_out={sizes: reason for sizes, reason in left_out.items() if not trials.has_run(sizes)},
+        light=trials.provisional,
+        out_of_time=out_of_time,
     )
 
 

@@ -34,7 +34,7 @@ def sweep_boundaries(trials: Trials, purse: Purse) -> dict[Sizes, str]:
     _run_all(trials, milestones, within.share(0.3), thorough=True)
     _run_all(trials, essential, within)
     _run_all(trials, essential, reach.share(1 if _can_finish(trials, essential, reach) else 0.3))
-    _settle_the_record(trials, essential, purse.beside(_RECORD_SHARES * trials.budget.work))
+    _settle_the_record(trials, essential, purse)
     left_out = {s: _blame(trials, s, within) for s in essential if not trials.has_run(s)}
     _run_all(trials, essential, within.share(0.3), thorough=True)
     return left_out
@@ -57,10 +57,14 @@ def sweep_between(trials: Trials, purse: Purse, rng: Random) -> None:
 
 
 def _settle_the_record(trials: Trials, essential: list[Sizes], purse: Purse) -> None:
-    """Only with every boundary run can a known failure be called repaired."""
-    awaited = [sizes for sizes in essential if not trials.has_run(sizes) and trials.awaited(sizes)]
-    if _can_finish(trials, awaited, purse):
-        _run_all(trials, filter(trials.awaited, awaited), purse)
+    """A known failure can be called repaired only with every boundary run, and some of them thoroughly."""
+    runnable = (sizes for sizes in essential if trials.costs_at_most(sizes, trials.budget.example_work))
+    awaited = list(filter(trials.awaited, runnable))
+    work = _RECORD_SHARES * trials.budget.work
+    samples = [*awaited[:1], *_milestones(trials, awaited)]
+    _run_all(trials, filter(trials.awaited, samples), purse.beside(work), thorough=True)
+    if _can_finish(trials, awaited, own := purse.beside(work)):
+        _run_all(trials, filter(trials.awaited, awaited), own)
 
 
 def _can_finish(trials: Trials, candidates: list[Sizes], purse: Purse) -> bool:

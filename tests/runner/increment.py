@@ -9,6 +9,7 @@ SOURCE = Path(__file__).with_name("faults.cu")
 NONE, NO_GUARD, NO_GUARD_AND_WRONG_PAST_40, SHORT_TILE, RACE_BETWEEN_BLOCKS, RARE, ENDLESS, STOPS_AT_40 = (
     range(8)
 )
+FLOOR_OF_ZERO = 8
 
 SPEC = """
 source: {source}

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.runner.increment import NO_GUARD, NO_GUARD_AND_WRONG_PAST_40, NONE, known
+from tests.runner.increment import FLOOR_OF_ZERO, NO_GUARD, NO_GUARD_AND_WRONG_PAST_40, NONE, known
 
 OVERRUN = "out-of-bounds-write"
 
@@ -48,6 +48,17 @@ def test_an_entry_that_does_not_show_fails_the_test(search, fault, entries):
 @pytest.mark.parametrize("high", [2**20 + 1, 2**21 + 1])
 def test_a_repair_is_noticed_in_a_range_of_millions(search, high):
     assert search(NONE, known(OVERRUN), high=high).outcome == "failed"
+
+
+def test_a_fault_that_needs_large_negative_data_is_not_called_repaired(search):
+    record = search(FLOOR_OF_ZERO, known(("wrong-value", "n > 2**20")), high=2**21 + 1)
+    assert record.outcome == "known-failure"
+
+
+@pytest.mark.parametrize(("fault", "outcome"), [(NO_GUARD, "known-failure"), (NONE, "skipped")])
+def test_when_makes_no_data_past_the_memory_budget(search, fault, outcome):
+    more = "let:\n  table: np.arange(n if n <= 5000 else 1 // 0)\n" + known((OVERRUN, "table.max() >= 0"))
+    assert search(fault, more, high=10**6, settings={"memory": 8 * 5000}).outcome == outcome
 
 
 def test_an_entry_for_another_variant_is_not_missed(search):

@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from harness.search import NothingAdmissible, Origin
+from harness.search import THOROUGH, NothingAdmissible, Origin
 
 LINE = {"n": range(1, 2**20 + 2)}
 PLANE = {"m": range(2, 514), "n": range(2, 514)}
@@ -156,6 +156,23 @@ def test_the_clock_ends_a_search_only_if_the_budget_has_seconds(pretend, monkeyp
     assert set(timed.search(seconds=40).left_out.values()) == {"time"}
     assert len(timed.runs) <= 40
     assert untimed.search().left_out == {}
+
+
+def test_dear_boundaries_leave_time_for_the_small_sizes(pretend, monkeypatch):
+    kernel = pretend({"n": range(1, 2**26 + 2)}, "n == 333")
+
+    def slow_machine():
+        return sum(2e-8 * run.sizes[0] * (THOROUGH if run.thorough else 1) + 1e-3 for run in kernel.runs)
+
+    monkeypatch.setattr(time, "monotonic", slow_machine)
+    assert smallest(kernel.search(seconds=20, work=10**10, example_work=10**10)) == [(333,)]
+
+
+@pytest.mark.parametrize(("seconds", "out_of_time"), [(400, True), (10**6, False)])
+def test_a_sweep_that_the_clock_ended_says_so(pretend, monkeypatch, seconds, out_of_time):
+    kernel = pretend({"n": range(1, 1001)})
+    monkeypatch.setattr(time, "monotonic", lambda: len(kernel.runs))
+    assert kernel.search(seconds=seconds).out_of_time is out_of_time
 
 
 def test_nothing_is_written_to_the_working_folder(pretend, tmp_path, monkeypatch):
