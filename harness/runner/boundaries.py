@@ -63,7 +63,8 @@ class Terrain:
         )
 
     def may_make_data(self, expression: Expression) -> bool:
-        return not self._formulas.is_of_sizes_alone(self._formulas.of(expression))
+        used = (self._case.let[name] for name in expression.names if name in self._case.let)
+        return not all(self._formulas.is_arithmetic(self._formulas.of(value)) for value in used)
 
     @cached_property
     def block_extents(self) -> list[int]:

@@ -36,10 +36,6 @@ class Formulas(ast.NodeTransformer):
             for node in ast.walk(tree)
         )
 
-    def is_of_sizes_alone(self, tree: ast.expr) -> bool:
-        names = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-        return names <= self._sizes | FUNCTIONS.keys()
-
     def visit_Name(self, node: ast.Name) -> ast.AST:
         return deepcopy(self._known.get(node.id, node)) if isinstance(node.ctx, ast.Load) else node
 

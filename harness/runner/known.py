@@ -59,11 +59,13 @@ def _covers(entry: KnownFailure, terrain: Terrain, sizes: Sizes) -> bool:
 def _budgets_in_the_way(
     entry: KnownFailure, case: Case, terrain: Terrain, left_out: Mapping[Sizes, str]
 ) -> Iterator[str]:
-    if entry.when and terrain.may_make_data(entry.when):  # At those sizes it may not fit in memory.
-        if _is_possible(entry.when, case, terrain.variant, doubt=True):
-            yield from left_out.values()
-    else:
-        yield from (budget for sizes, budget in left_out.items() if _covers(entry, terrain, sizes))
+    for sizes, budget in left_out.items():
+        if budget == "memory" and entry.when and terrain.may_make_data(entry.when):
+            may_cover = _is_possible(entry.when, case, terrain.variant, doubt=True)
+        else:
+            may_cover = _covers(entry, terrain, sizes)
+        if may_cover:
+            yield budget
 
 
 def _shows(entry: KnownFailure, example: Example) -> bool:

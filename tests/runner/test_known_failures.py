@@ -73,7 +73,9 @@ def test_an_entry_that_chosen_sizes_do_not_show_skips_the_test(search):
     assert record.reason.endswith("but --cuda-at chose the sizes")
 
 
-@pytest.mark.parametrize(("when", "outcome"), [("n > 60", "skipped"), ("n < 20", "failed")])
+@pytest.mark.parametrize(
+    ("when", "outcome"), [("n > 60", "skipped"), ("n < 20", "failed"), ("abs(n) < 20", "failed")]
+)
 def test_a_budget_excuses_an_absence_only_inside_when(search, when, outcome):
     record = search(NONE, known((OVERRUN, when)), settings={"memory": 8 * 50})
     assert record.outcome == outcome
