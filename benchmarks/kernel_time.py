@@ -20,18 +20,18 @@ class Stopwatch:
     """Stands in for a kernel, and launches it in batches between CUDA events."""
 
     def __init__(self, function: Any, batch: int) -> None:
-        self._function, self._batch = function, batch
+        self._launch, self._batch = function.prepared_call, batch
         self.milliseconds = 0.0
 
-    def __call__(self, *arguments: Any, **geometry: Any) -> None:
+    def prepared_call(self, *arguments: Any, **geometry: Any) -> None:
         self.milliseconds = median(self._time_batch(arguments, geometry) for _ in range(5))
 
     def _time_batch(self, arguments: tuple[Any, ...], geometry: dict[str, Any]) -> float:
         start, end = device().driver.Event(), device().driver.Event()
-        self._function(*arguments, **geometry)  # Keeps the GPU busy while the batch is queued.
+        self._launch(*arguments, **geometry)  # Keeps the GPU busy while the batch is queued.
         start.record()
         for _ in range(self._batch):
-            self._function(*arguments, **geometry)
+            self._launch(*arguments, **geometry)
         end.record().synchronize()
         return float(start.time_till(end)) / self._batch
 

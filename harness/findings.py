@@ -29,10 +29,11 @@ class Verdict(StrEnum):
 
     @property
     def is_failure(self) -> bool:
-        return self not in (Verdict.PASS, Verdict.SKIPPED)
+        return self not in _NO_FAILURE
 
 
 _RANKS = {verdict: rank for rank, verdict in enumerate(Verdict)}
+_NO_FAILURE = {Verdict.PASS, Verdict.SKIPPED}
 
 
 class Check(StrEnum):

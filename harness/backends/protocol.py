@@ -1,10 +1,10 @@
 """All that an example knows of a back end."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from harness.findings import Check, Finding
@@ -12,21 +12,25 @@ from harness.findings import Check, Finding
 Dim3 = tuple[int, int, int]
 
 
-@dataclass(slots=True)
 class Buffer:
     """Host memory that a machine mirrors, or works on in place."""
 
-    name: str
-    array: NDArray[Any]
-    """Contiguous, row-major or column-major."""
-    is_input: bool
-    """The kernel should not write it. A write is carried out all the same, and found by comparison."""
-    unwritten: bool
-    """It starts without a fill, so it holds the poison."""
+    def __init__(self, name: str, array: NDArray[Any], is_input: bool, unwritten: bool) -> None:
+        self.name = name
+        self.hold(array)
+        self.is_input = is_input
+        """The kernel should not write it. A write is carried out all the same, and found by comparison."""
+        self.unwritten = unwritten
+        """It starts without a fill, so it holds the poison."""
 
-    @property
-    def raw(self) -> NDArray[np.uint8]:
-        return self.array.ravel(order="K").view(np.uint8)
+    def hold(self, array: NDArray[Any]) -> None:
+        """`array` is contiguous, row-major or column-major."""
+        self.array = array
+        self.raw = bytes_of(array)
+
+
+def bytes_of(array: NDArray[Any]) -> NDArray[np.uint8]:
+    return array.ravel("K").view(np.uint8)
 
 
 class Pointer(NamedTuple):
@@ -37,8 +41,7 @@ class Pointer(NamedTuple):
     offset: int
 
 
-@dataclass(frozen=True, slots=True)
-class Launch:
+class Launch(Struct, frozen=True):
     """A launch that is known to be within the device's limits."""
 
     kernel: str
@@ -51,8 +54,7 @@ class Launch:
     pointers: tuple[Pointer, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Allowance:
+class Allowance(Struct, frozen=True):
     """How far an emulated pass may go, in steps of about one PTX instruction. Hardware ignores it."""
 
     total: int | None

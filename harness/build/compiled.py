@@ -26,6 +26,10 @@ class Kernel:
     max_threads: int | None
     """From `__launch_bounds__`."""
 
+    @property
+    def parameter_bytes(self) -> int:
+        return max((parameter.offset + parameter.nbytes for parameter in self.parameters), default=0)
+
 
 @dataclass(frozen=True)
 class DeviceVariable:

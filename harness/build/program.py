@@ -1,8 +1,9 @@
 """What to compile, and the translation unit that wraps the user's source."""
 
 import json
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from harness.errors import CaseError
 
@@ -11,8 +12,7 @@ PROBE_FILE = "<name>"
 _SIGNATURE_HEADER = Path(__file__).with_name("signature.cuh")
 
 
-@dataclass(frozen=True)
-class Program:
+class Program(Struct, frozen=True):
     source: Path
     kernels: tuple[str, ...] = ()
     """C++ names, with their template arguments."""

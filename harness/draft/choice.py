@@ -1,7 +1,9 @@
 """Which kernel is meant, and with which template arguments."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from harness.build import Kernel, Program, UnknownName, compile_ptx
 from harness.build.declarations import Declaration, Declared, declarations

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 from itertools import zip_longest
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, Self
 
 import numpy as np
 
@@ -21,28 +21,59 @@ class Mismatch(Exception):
         self.position = position
 
 
-class _Packed(NamedTuple):
-    data: bytes
-    align: int = 1
+class _Block:
+    """A kernel's parameters or a struct, filled from the start."""
+
+    data = b""
     pointers: tuple[Pointer, ...] = ()
+
+    @classmethod
+    def of(cls, value: Any) -> Self:
+        block = cls()
+        block.add_member(value)
+        return block
+
+    def pad_to(self, offset: int) -> None:
+        self.data = self.data.ljust(offset, b"\0")
+
+    def align(self, alignment: int) -> None:
+        self.data += bytes(-len(self.data) % alignment)
+
+    def add_pointer(self, argument: Any) -> None:
+        if argument is not None:
+            if not isinstance(argument, BufferView) or (offset := argument.offset) is None:
+                raise Mismatch("must be a buffer, a view of one such as x[3:], or None")
+            self.pointers += (Pointer(len(self.data), argument.index, offset),)
+        self.data += bytes(8)
+
+    def add_member(self, value: Any) -> None:
+        self.align(alignment := _alignment(value))
+        if isinstance(value, Struct):
+            for member in value.members:
+                self.add_member(member)
+            self.align(alignment)
+        elif _is_pointer(value):
+            self.add_pointer(value)
+        else:
+            self.data += value.tobytes()
 
 
 def pack(arguments: Sequence[Any], parameters: Sequence[Parameter]) -> tuple[bytes, tuple[Pointer, ...]]:
     if len(arguments) != len(parameters):
         raise Mismatch(f"the kernel takes {len(parameters)} arguments, but gets {len(arguments)}")
-    data = bytearray()
-    pointers: list[Pointer] = []
-    for position, (argument, parameter) in enumerate(zip(arguments, parameters, strict=True)):
+    block = _Block()
+    for position, parameter in enumerate(parameters):
         try:
-            _append(data, pointers, _convert(argument, parameter), parameter.offset)
+            block.pad_to(parameter.offset)
+            _add_argument(block, arguments[position], parameter)
         except Mismatch as mismatch:
             raise Mismatch(f"argument {position + 1} {mismatch}", position) from None
-    return bytes(data), tuple(pointers)
+    return block.data, block.pointers
 
 
 def pack_by_value(value: Any) -> bytes:
     """For a symbol: an array's contents, or a struct of numbers."""
-    packed = _member(np.asarray(value) if isinstance(value, BufferView) else value)
+    packed = _Block.of(np.asarray(value) if isinstance(value, BufferView) else value)
     if packed.pointers:
         raise Mismatch("holds a pointer, which only `args` can pass")
     return packed.data
@@ -78,35 +109,22 @@ def _dtype_text(dtype: DType) -> str:
     return f"record<{dtype.itemsize} bytes>" if dtype.names else dtype.name
 
 
-def _append(data: bytearray, pointers: list[Pointer], packed: _Packed, at: int) -> None:
-    data += bytes(at - len(data)) + packed.data
-    for position, buffer, offset in packed.pointers:
-        pointers.append(Pointer(at + position, buffer, offset))
-
-
-def _convert(argument: Any, parameter: Parameter) -> _Packed:
+def _add_argument(block: _Block, argument: Any, parameter: Parameter) -> None:
     wanted = parameter.type
     if wanted.is_pointer:
-        packed = _pointer(argument)
+        block.add_pointer(argument)
         if argument is not None and not _may_point_at(wanted, argument.dtype):
             raise Mismatch(f"is a {_dtype_text(argument.dtype)} buffer, but the kernel takes {wanted}")
-        return packed
-    if wanted.dtype is not None and wanted.lanes == 1:
-        return _Packed(_number(argument, wanted))
-    if not isinstance(argument, Struct | np.generic):
+    elif wanted.dtype is not None and wanted.lanes == 1:
+        block.data += _number(argument, wanted)
+    elif isinstance(argument, Struct | np.generic):
+        value = _Block.of(argument)  # On its own: a packed struct may start at any offset.
+        if len(value.data) != parameter.nbytes:
+            raise Mismatch(f"has {len(value.data)} bytes, but the kernel's struct has {parameter.nbytes}")
+        block.pointers += tuple(p._replace(position=parameter.offset + p.position) for p in value.pointers)
+        block.data += value.data
+    else:
         raise Mismatch(f"is passed by value as {wanted}: write struct(int32(a), float32(b), ...)")
-    packed = _member(argument)
-    if len(packed.data) != parameter.nbytes:
-        raise Mismatch(f"has {len(packed.data)} bytes, but the kernel's struct has {parameter.nbytes}")
-    return packed
-
-
-def _pointer(argument: Any) -> _Packed:
-    if argument is None:
-        return _Packed(bytes(8), 8)
-    if not isinstance(argument, BufferView) or (offset := argument.offset) is None:
-        raise Mismatch("must be a buffer, a view of one such as x[3:], or None")
-    return _Packed(bytes(8), 8, (Pointer(0, argument.index, offset),))
 
 
 @cache
@@ -126,7 +144,7 @@ def _same_element(wanted: Type, dtype: DType) -> bool:
 
 
 def _number(argument: Any, wanted: Type) -> bytes:
-    if isinstance(argument, np.generic | np.ndarray) and not argument.ndim:
+    if isinstance(argument, (np.generic, np.ndarray)) and not argument.ndim:
         argument = argument.item()
     if not isinstance(argument, (int, float, Real)):  # The first two are much quicker to test.
         raise Mismatch(f"is not a number, but the kernel takes {wanted}")
@@ -141,21 +159,15 @@ def _number(argument: Any, wanted: Type) -> bytes:
     raise Mismatch(f"is {argument}, which does not fit the kernel's {wanted}")
 
 
-def _member(value: Any) -> _Packed:
+def _is_pointer(value: Any) -> bool:
+    return value is None or (isinstance(value, BufferView) and value.ndim > 0)
+
+
+def _alignment(value: Any) -> int:
     if isinstance(value, Struct):
-        return _struct(value)
-    if value is None or (isinstance(value, BufferView) and value.ndim):
-        return _pointer(value)
+        return max(map(_alignment, value.members), default=1)
+    if _is_pointer(value):
+        return 8
     if isinstance(value, np.generic | np.ndarray):
-        return _Packed(value.tobytes(), value.dtype.alignment)
+        return int(value.dtype.alignment)
     raise Mismatch(f"is a struct with the untyped member {value!r:.40}: write int32(...) or float32(...)")
-
-
-def _struct(value: Struct) -> _Packed:
-    members = [_member(member) for member in value.members]
-    data = bytearray()
-    pointers: list[Pointer] = []
-    for member in members:
-        _append(data, pointers, member, len(data) + -len(data) % member.align)
-    align = max((member.align for member in members), default=1)
-    return _Packed(bytes(data) + bytes(-len(data) % align), align, tuple(pointers))

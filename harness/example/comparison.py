@@ -1,9 +1,9 @@
 """Comparing two arrays of numbers, a piece at a time so that a large example needs little extra memory."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from harness.example.dtypes import Array, DType
 from harness.example.tolerance import Tolerance
@@ -11,8 +11,7 @@ from harness.example.tolerance import Tolerance
 _PIECE = 1 << 16
 
 
-@dataclass(frozen=True)
-class Comparison:
+class Comparison(Struct, frozen=True):
     """`got` and `expected` have one shape."""
 
     got: Array
@@ -32,7 +31,7 @@ class Comparison:
         if self.got.size > _PIECE or self.expected.dtype.kind not in "fc":
             return False
         excess = np.abs(self.got - self.expected) - rtol * np.abs(self.expected)
-        return bool(excess.max(initial=0) <= 0)
+        return bool(np.count_nonzero(excess <= 0) == self.got.size)
 
     def errors(self, where: Array) -> Array:
         """Infinite where only one side is NaN."""

@@ -1,21 +1,20 @@
 """The initial contents of an example's buffers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from math import prod
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
-from harness.example.dtypes import Array, DType, components, is_float, read_only
+from harness.example.dtypes import Array, DType, has_nan, is_float, read_only
 from harness.example.request import DataKind
 from harness.example.seeded import ArrangedGenerator, rewound_generator, seed_array
 from harness.spec import Scope
 from harness.spec.case import BufferSpec
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(Struct, frozen=True):
     dtype: DType
     shape: tuple[int, ...]
 
@@ -28,7 +27,7 @@ class Layout:
         return self.count * self.dtype.itemsize
 
 
-def layout_of(spec: BufferSpec, scope: Scope) -> Layout:
+def _layout_of(spec: BufferSpec, scope: Scope) -> Layout:
     declared = scope.evaluate(spec.dtype)
     if (dtype := _buffer_dtype(declared)) is None:
         hint = "Use a full name such as float32 or int64, or a NumPy dtype from reference.py."
@@ -61,6 +60,14 @@ class Data:
         self.scope = scope
         self._kind = kind
         self._arrays: dict[str, Array] = {}
+        self._layouts: dict[tuple[str, str], Layout] = {}
+
+    def layout(self, spec: BufferSpec) -> Layout:
+        """Worked out once for all the buffers that are declared alike."""
+        key = spec.dtype.text, spec.shape.text
+        if key not in self._layouts or "rng" in spec.shape.names:
+            self._layouts[key] = _layout_of(spec, self.scope)
+        return self._layouts[key]
 
     def initial(self, name: str) -> Array:
         """Read-only. The contents of an unwritten buffer are undefined."""
@@ -70,15 +77,13 @@ class Data:
 
     def has_nan(self) -> bool:
         filled = (self.initial(spec.name) for spec in self.scope.case.buffers.values() if spec.fill)
-        return any(
-            np.isnan(part).any() for array in filled for part in components(array) if is_float(part.dtype)
-        )
+        return any(map(has_nan, filled))
 
     def _make(self, spec: BufferSpec) -> Array:
-        layout = layout_of(spec, self.scope)
+        layout = self.layout(spec)
         # Zeros, so that the padding of records is the same every time. Untouched pages cost nothing.
         array = np.zeros(layout.shape, layout.dtype, "F" if spec.column_major else "C")
-        label = f"{spec.name}, {self._kind}"
+        label = f"{spec.name}, {self._kind!s}"
         if spec.seeded:
             seed_array(array, self._kind, rewound_generator(self.scope.entropy(label)))
         elif fill := spec.fill:

@@ -1,6 +1,5 @@
 """Looking at arrays of any dtype, records and `bfloat16` included, as plain numbers."""
 
-from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
@@ -24,19 +23,22 @@ def float_info(dtype: DType) -> Any:
     return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
 
 
-def fields(array: Array, label: str = "") -> Iterator[tuple[str, Array]]:
+def fields(array: Array, label: str = "") -> list[tuple[str, Array]]:
     """A view of each field of a record array, with its subscript. Any other array is its own only field."""
     if array.dtype.names is None:
-        yield label, array
-        return
-    for name in array.dtype.names:
-        yield from fields(array[name], f"{label}[{name!r}]")
+        return [(label, array)]
+    return [field for name in array.dtype.names for field in fields(array[name], f"{label}[{name!r}]")]
 
 
-def components(array: Array) -> Iterator[Array]:
+def components(array: Array) -> list[Array]:
     """Like `fields`, with complex numbers in two parts."""
-    for _, field in fields(array):
-        yield from (field.real, field.imag) if field.dtype.kind == "c" else (field,)
+    if array.dtype.names is None:
+        return [array.real, array.imag] if array.dtype.kind == "c" else [array]
+    return [part for name in array.dtype.names for part in components(array[name])]
+
+
+def has_nan(array: Array) -> bool:
+    return any(np.count_nonzero(np.isnan(part)) for part in components(array) if is_float(part.dtype))
 
 
 def bits(component: Array) -> Array:
@@ -72,6 +74,8 @@ def read_only(array: Array) -> Array:
 
 def same_bytes(first: Array, second: Array) -> bool:
     """Of two arrays with one layout, a piece at a time."""
+    if first.size <= _PIECE:
+        return first.tobytes("A") == second.tobytes("A")
     one, other = first.ravel("K"), second.ravel("K")
     starts = range(0, one.size, _PIECE)
     return all(one[at : at + _PIECE].tobytes() == other[at : at + _PIECE].tobytes() for at in starts)

@@ -1,11 +1,11 @@
 """A launch's kernel, grid and block, which can be judged without any data."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from math import prod
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from harness.backends.protocol import Dim3
 from harness.build import Program
@@ -16,8 +16,7 @@ from harness.spec.place import Place
 from harness.spec.scope import c_literal
 
 
-@dataclass(frozen=True)
-class Geometry:
+class Geometry(Struct, frozen=True):
     kernel: str
     grid: Dim3
     block: Dim3
@@ -60,7 +59,7 @@ def dim3(extents: Any, scope: Scope, place: Place) -> Dim3:
     extents = unwrap([extents])
     if not 1 <= len(extents) <= 3:
         raise scope.error(place, f"expected one to three numbers, got {len(extents)}")
-    x, y, z = (scope.integer(extent, place, exact_type=True) for extent in (*extents, 1, 1)[:3])
+    x, y, z, *_ = *[scope.integer(extent, place, exact_type=True) for extent in extents], 1, 1
     return x, y, z
 
 

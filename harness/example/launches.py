@@ -1,10 +1,10 @@
 """An example's launches and symbols, packed for a machine."""
 
 from collections.abc import Generator, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from harness.backends.protocol import Buffer, Launch
@@ -30,8 +30,7 @@ class NewKernel(Exception):
         self.name = name
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(msgspec.Struct, frozen=True):
     geometry: Geometry
     launch: Launch
     arguments: tuple[Any, ...]

@@ -118,7 +118,7 @@ def _is_selection(key: Expression) -> bool:
 
 
 def _nonempty(masks: Masks) -> Masks:
-    return {name: parts for name, parts in masks.items() if any(part.any() for part in parts)}
+    return {name: parts for name, parts in masks.items() if any(map(np.count_nonzero, parts))}
 
 
 def _both(first: list[Array], second: list[Array]) -> list[Array]:

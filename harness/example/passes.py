@@ -1,13 +1,14 @@
 """One pass: an example's launches on one machine, from fresh buffers."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
+from msgspec import Struct
 
 from harness.backends.builds import Builds
 from harness.backends.limits import Limits
-from harness.backends.protocol import Allowance, Buffer, Machine
+from harness.backends.protocol import Allowance, Buffer, Machine, bytes_of
 from harness.example.data import Data
 from harness.example.dtypes import Array
 from harness.example.geometry import Geometry
@@ -21,10 +22,9 @@ POISON = 0xFF
 ENDS_A_PASS = {Verdict.CRASH, Verdict.DEVICE_ASSERT, Verdict.TIMEOUT}
 
 
-@dataclass
-class Pass:
+class Pass(Struct):
     buffers: list[Buffer]
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[Finding]
     last_call: Call | None = None
 
     @property
@@ -81,7 +81,7 @@ class Player:
     ) -> Pass:
         """Outputs without a fill hold `output_poison`, by default the same as all other unwritten memory."""
         poisons = poison, poison if output_poison is None else output_poison
-        result = Pass(self._untouched.pop(poisons, []) or list(self._fresh_buffers(*poisons)))
+        result = Pass(self._untouched.pop(poisons, []) or list(self._fresh_buffers(*poisons)), [])
         machine.begin(result.buffers, self._script.symbols, poison, self._allowance)
         try:
             self._launch_all(machine, phase, result)
@@ -106,7 +106,7 @@ class Player:
             if spec.unwritten:
                 buffer.raw.fill(output_poison if spec.role is Role.OUTPUT else poison)
             else:
-                buffer.raw[:] = initial.ravel(order="K").view(np.uint8)
+                buffer.raw[:] = bytes_of(initial)
             yield buffer
 
     def _launch_all(self, machine: Machine, phase: Phase, result: Pass) -> None:

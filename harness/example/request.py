@@ -1,7 +1,8 @@
 """What is asked of an example, and what comes back. No array is in either."""
 
-from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
+
+from msgspec import Struct, field
 
 from harness.findings import Check, Finding, Verdict
 
@@ -41,8 +42,7 @@ class Monitor:
         return ""
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(Struct, frozen=True):
     sizes: dict[str, int]
     kinds: tuple[DataKind, ...] = tuple(DataKind)
     bounds: Bounds = Bounds.EXACT
@@ -57,8 +57,7 @@ class Request:
     """See whether a lazy kernel would have passed."""
 
 
-@dataclass
-class Reply:
+class Reply(Struct):
     findings: list[Finding] = field(default_factory=list)
     checks: set[Check] = field(default_factory=set)
     dropped: dict[Check, str] = field(default_factory=dict)

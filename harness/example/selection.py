@@ -1,6 +1,7 @@
 """What an `expect` key selects from the final buffers."""
 
 from collections.abc import Mapping
+from functools import cache
 
 import numpy as np
 
@@ -71,5 +72,6 @@ def overwritten(array: Array, masks: list[Array], byte: int) -> Array:
     return result
 
 
+@cache
 def repeated(byte: int, count: int) -> int:
     return int.from_bytes(bytes([byte]) * count)

@@ -64,4 +64,4 @@ def _rms(magnitudes: Array) -> float:
     if not magnitudes.size or not (largest := float(magnitudes.max())):
         return 0.0
     scaled = magnitudes / largest
-    return largest * sqrt(float(scaled @ scaled) / magnitudes.size)
+    return largest * sqrt(float(np.square(scaled).sum()) / magnitudes.size)

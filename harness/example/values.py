@@ -9,7 +9,7 @@ import numpy as np
 from harness.errors import CaseError
 from harness.example.comparison import Comparison, wrapped
 from harness.example.data import Data
-from harness.example.dtypes import Array, DType, fields, float_dtypes, widen
+from harness.example.dtypes import Array, DType, fields, float_dtypes, has_nan, widen
 from harness.example.passes import POISON
 from harness.example.regions import describe_region, error_map, subscript
 from harness.example.rounding import beyond_rounding
@@ -68,8 +68,7 @@ class Judge:
         entry = self._entry
         value = self._scope.evaluate(entry.value, lambda name: widen(self._initial(name)))
         expected = numbers(value, entry.value, self._scope)
-        has_nan = any(field.dtype.kind in "fc" and np.isnan(field).any() for _, field in fields(expected))
-        if has_nan and not entry.nan and not self._data.has_nan():
+        if has_nan(expected) and not entry.nan and not self._data.has_nan():
             hint = (
                 "Seeded data has both signs. Give the inputs a fill that suits the reference, such as "
                 "`= rng.uniform(1, 2, n)`; or, if NaN is right, write the entry as {value: ..., nan: true}."

@@ -8,11 +8,11 @@ from harness.example.dtypes import Array
 
 
 class BufferView(np.ndarray[Any, Any]):
-    index: int
+    index: int = -1
     """Of the buffer, in declared order."""
-    whole: Array | None
+    whole: Array | None = None
     """None once an operation has made a copy."""
-    _skipped: int
+    _skipped: int = 0
 
     @classmethod
     def of(cls, array: Array, index: int) -> Self:
@@ -21,9 +21,8 @@ class BufferView(np.ndarray[Any, Any]):
         return view
 
     def __array_finalize__(self, parent: Any) -> None:
-        self.index = getattr(parent, "index", -1)
-        self.whole = getattr(parent, "whole", None)
-        self._skipped = getattr(parent, "_skipped", 0)
+        if isinstance(parent, BufferView):
+            self.index, self.whole, self._skipped = parent.index, parent.whole, parent._skipped
 
     def __getitem__(self, key: Any) -> Any:
         result = super().__getitem__(key)

@@ -8,7 +8,7 @@ from math import prod
 import numpy as np
 
 from harness.backends.limits import Limits
-from harness.example.data import Data, layout_of
+from harness.example.data import Data
 from harness.example.geometry import Geometry, planned_launches, program_for
 from harness.example.request import DataKind
 from harness.runner.dimensions import dimension_of
@@ -151,11 +151,8 @@ class Terrain:
 
 
 def buffer_bytes(scope: Scope) -> int:
-    """Buffers are often alike, and this runs for every size that is looked at."""
-    specs = scope.case.buffers.values()
-    unlike = {(spec.dtype.text, spec.shape.text): spec for spec in specs}
-    nbytes = {key: layout_of(spec, scope).nbytes for key, spec in unlike.items()}
-    return sum(nbytes[spec.dtype.text, spec.shape.text] for spec in specs)
+    data = Data(scope, DataKind.MIXED)
+    return sum(data.layout(spec).nbytes for spec in scope.case.buffers.values())
 
 
 def _geometries(scope: Scope) -> list[Geometry]:

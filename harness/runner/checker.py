@@ -1,6 +1,6 @@
 """Which of a GPU's examples also run on the CPU checker, and what it means that one did not."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from harness.example.request import Reply, Request
 from harness.example.trial import RACE_CHECKS

@@ -1,8 +1,10 @@
 """One test: the search, and the examples that it asks for."""
 
+import dataclasses
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 from functools import cache
+
+from msgspec.structs import replace
 
 from harness.example.request import Bounds, Reply, Request
 from harness.findings import Check, Finding, Verdict
@@ -58,7 +60,7 @@ class Inquiry:
             )
         except NothingAdmissible:
             raise self.case.nothing_admissible() from None
-        return replace(conclusion, bugs=self._confirmed(conclusion.bugs))
+        return dataclasses.replace(conclusion, bugs=self._confirmed(conclusion.bugs))
 
     def run_at(self, chosen: Mapping[str, int]) -> Conclusion:
         names = self.case.size_names

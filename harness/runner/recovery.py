@@ -1,6 +1,6 @@
 """Running an example so that a lost worker costs that example and nothing else."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from harness.errors import CaseError
 from harness.example.data import Data

@@ -19,6 +19,7 @@ from harness.spec.place import Place
 BufferLookup = Callable[[str], Any]
 """Gives a buffer's contents by name, or the proxy that a launch loop gets as `buffers`."""
 PLACEHOLDER = re.compile(rf"[${DOLLAR}]([A-Za-z_][A-Za-z0-9_]*)")
+_quiet_eval = np.errstate(all="ignore")(eval)
 
 
 class Scope:
@@ -45,10 +46,8 @@ class Scope:
     ) -> Any:
         names = self.bind(expression, buffers, rng)
         try:
-            if expression.only_names:  # As most are; and quieting NumPy takes longer than they do.
-                return eval(expression.code, names)
-            with np.errstate(all="ignore"):
-                return eval(expression.code, names)
+            # Most are only names, and quieting NumPy takes longer than they do.
+            return (eval if expression.only_names else _quiet_eval)(expression.code, names)
         except (Exception, SystemExit) as error:
             raise self.raised(expression.place, error) from None
 

@@ -12,7 +12,7 @@ from harness.example.request import Reply, Request
 
 _SPIN_SECONDS = 0.003
 _ENCODER = msgspec.msgpack.Encoder()
-_TAGS = {Request: b"Q", Reply: b"R"}
+_TAGS: dict[type, bytes] = {Request: b"Q", Reply: b"R"}
 _DECODERS: dict[bytes, msgspec.msgpack.Decoder[Any]] = {
     tag: msgspec.msgpack.Decoder(type_) for type_, tag in _TAGS.items()
 }

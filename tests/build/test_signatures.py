@@ -1,7 +1,7 @@
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from harness.build import Program, UnknownName, compile_ptx
 from harness.build.declarations import declarations

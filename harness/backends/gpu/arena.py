@@ -39,53 +39,49 @@ class Arena:
     def __init__(self, driver: Any) -> None:
         self._driver = driver
         self._staging: NDArray[np.uint8] = driver.pagelocked_empty(_STAGING, np.uint8)
-        self._allocation = allocate(driver, _STEP)
-        self._capacity = _STEP
+        self._grow(_STEP)
         self.buffers: Sequence[Buffer] = ()
         self.addresses: list[int] = []
 
     def place(self, buffers: Sequence[Buffer], poison: int) -> None:
         self.buffers, self._poison = buffers, poison
-        self._offsets, self._size = [], 0
+        self._spans, size = [], 0
         for buffer in buffers:
-            self._offsets.append(self._size + _GUARD)
-            self._size += _padded(buffer.array.nbytes) + 2 * _GUARD
-        self._reserve(self._size)
-        self._base = int(self._allocation)
-        self.addresses = [self._base + offset for offset in self._offsets]
-        self._staged = self._staging[: self._size] if 0 < self._size <= _STAGING else None
+            self._spans.append(slice(size + _GUARD, size + _GUARD + buffer.raw.size))
+            size += _padded(buffer.raw.size) + 2 * _GUARD
+        if size > self._capacity:
+            self._grow(size)
+        self.addresses = [self._base + span.start for span in self._spans]
+        self._staged = self._staging[:size].data if 0 < size <= _STAGING else None
         self._staged_is_current = False
         if self._staged is not None:
-            end = 0
-            for buffer, offset in zip(buffers, self._offsets, strict=True):
-                self._staged[end:offset].fill(poison)
-                end = offset + buffer.array.nbytes
-                self._staged[offset:end] = buffer.raw
-            self._staged[end:].fill(poison)
+            self._staging[:size].fill(poison)
+            for buffer, span in zip(buffers, self._spans, strict=True):
+                self._staged[span] = buffer.raw.data
             self._driver.memcpy_htod_async(self._base, self._staged)
         elif buffers:
-            self._driver.memset_d8(self._base, poison, self._size)
+            self._driver.memset_d8(self._base, poison, size)
             for buffer, address in zip(buffers, self.addresses, strict=True):
                 copy_in(self._driver, address, buffer)
 
     def overruns(self) -> Iterator[tuple[Buffer, int]]:
         self._fetch_staged()
-        intact = bytes([self._poison])
-        for buffer, offset in zip(self.buffers, self._offsets, strict=True):
-            nbytes = buffer.array.nbytes
-            after = self._read(offset + nbytes, _padded(nbytes) - nbytes + _GUARD)
-            if rest := after.lstrip(intact):
-                yield buffer, nbytes + len(after) - len(rest)
-            elif rest := self._read(offset - _GUARD, _GUARD).rstrip(intact):
-                yield buffer, len(rest) - 1 - _GUARD
+        poison = bytes([self._poison])
+        intact = poison * 2 * _GUARD
+        for buffer, span in zip(self.buffers, self._spans, strict=True):
+            after = self._read(span.stop, _padded(span.stop) + _GUARD)
+            if not intact.startswith(after):
+                yield buffer, buffer.raw.size + len(after) - len(bytes(after).lstrip(poison))
+            elif not intact.startswith(before := self._read(span.start - _GUARD, span.start)):
+                yield buffer, len(bytes(before).rstrip(poison)) - 1 - _GUARD
 
     def download(self) -> None:
         self._fetch_staged()
-        for buffer, offset in zip(self.buffers, self._offsets, strict=True):
+        for buffer, span in zip(self.buffers, self._spans, strict=True):
             if self._staged is not None:
-                buffer.raw[:] = self._staged[offset : offset + buffer.array.nbytes]
+                buffer.raw.data[:] = self._staged[span]
             else:
-                copy_out(self._driver, self._base + offset, buffer)
+                copy_out(self._driver, self._base + span.start, buffer)
 
     def touch(self) -> None:
         self._staged_is_current = False
@@ -100,18 +96,18 @@ class Arena:
             self._driver.memcpy_dtoh(self._staged, self._base)
             self._staged_is_current = True
 
-    def _read(self, offset: int, count: int) -> bytes:
+    def _read(self, start: int, stop: int) -> memoryview:
         if self._staged is not None:
-            return self._staged[offset : offset + count].tobytes()
-        data = np.empty(count, np.uint8)
-        self._driver.memcpy_dtoh(data, self._base + offset)
-        return data.tobytes()
+            return self._staged[start:stop]
+        data = np.empty(stop - start, np.uint8)
+        self._driver.memcpy_dtoh(data, self._base + start)
+        return data.data
 
-    def _reserve(self, size: int) -> None:
-        if size > self._capacity:
-            size += -size % _STEP
-            self._allocation, self._capacity = None, 0  # Frees it first, to make room.
-            self._allocation, self._capacity = allocate(self._driver, size), size
+    def _grow(self, size: int) -> None:
+        size += -size % _STEP
+        self._allocation, self._capacity = None, 0  # Frees it first, to make room.
+        self._allocation, self._capacity = allocate(self._driver, size), size
+        self._base = int(self._allocation)
 
 
 class SeparateAllocations:

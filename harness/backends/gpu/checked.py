@@ -33,9 +33,11 @@ class CheckedMachine(LoadedModule):
         self._state_bytes = self.driver.pagelocked_zeros(tags.STATE.itemsize, np.uint8)
         self._state = self._state_bytes.view(tags.STATE)
         self._state["log"], self._state["sink"] = int(self._log), int(self._sink)
-        self._globals, self._shared = self._state["globals"][0], self._state["shared"][0]
+        self._bases, self._sizes = (self._state["globals"][0][column] for column in ("base", "size"))
+        self._shared = self._state["shared"][0]
         for variable in build.variables:
-            self._globals[variable.id] = (self.address_of(variable.name) or 0, variable.nbytes)
+            self._bases[variable.id] = self.address_of(variable.name) or 0
+            self._sizes[variable.id] = variable.nbytes
         self._first_buffer = len(build.variables) + 1
 
     def begin(
@@ -45,9 +47,9 @@ class CheckedMachine(LoadedModule):
         if ids.stop > tags.MOST_IDS + 1:
             raise Unsupported(f"there are more than {tags.MOST_IDS} buffers and variables, too many to tag")
         super().begin(buffers, symbols, poison, allowance)
-        self._pointers = [id_ << tags.GLOBAL_SHIFT for id_ in ids]
+        self._pointers = range(ids.start << tags.GLOBAL_SHIFT, 1 << 64, 1 << tags.GLOBAL_SHIFT)
         for id_, buffer, address in zip(ids, buffers, self.memory.addresses, strict=True):
-            self._globals[id_] = (address, buffer.array.nbytes)
+            self._bases[id_], self._sizes[id_] = address, buffer.raw.size
 
     def launch(self, launch: Launch) -> list[Finding]:
         shared = self._lay_out_shared(launch)

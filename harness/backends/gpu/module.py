@@ -27,7 +27,8 @@ class LoadedModule:
         self.functions = {
             name: self.module.get_function(kernel.entry) for name, kernel in compiled.kernels.items()
         }
-        for function in self.functions.values():
+        for name, function in self.functions.items():
+            function.prepare([f"{compiled.kernels[name].parameter_bytes}s"])
             most = device.limits.shared - function.shared_size_bytes
             function.set_attribute(self.driver.function_attribute.MAX_DYNAMIC_SHARED_SIZE_BYTES, most)
         names = {*compiled.mutable_variables, *(symbol.name for symbol in compiled.symbols.values())}
@@ -62,10 +63,10 @@ class LoadedModule:
         parameters = bytearray(launch.parameters)
         for position, buffer, offset in launch.pointers:
             parameters[position : position + 8] = (pointers[buffer] + offset).to_bytes(8, "little")
-        arguments = [np.frombuffer(parameters, np.uint8)] if parameters else []
         self.memory.touch()
         try:
-            self.functions[launch.kernel](*arguments, grid=launch.grid, block=launch.block, shared=shared)
+            function = self.functions[launch.kernel]
+            function.prepared_call(launch.grid, launch.block, bytes(parameters), shared_size=shared)
         except self.driver.MemoryError:
             raise Unsupported("the GPU has too little free memory for the kernel's stack") from None
         except self.driver.Error as error:
