@@ -25,9 +25,9 @@ def measure() -> Iterator[Row]:
         "one small example over a PyCUDA loop", ours / loop, 2, "x", f"{ours:.3f} and {loop:.3f} ms"
     )
     tuner = {language: _kernel_tuner(language) for language in ("CUPY", "NVCUDA", "CUDA")}
-    best = min(tuner, key=tuner.__getitem__)
-    detail = f"{tuner[best]:.2f} ms with lang={best}"
-    yield at_least("Kernel Tuner's `run_kernel` over one small example", tuner[best] / ours, 10, "x", detail)
+    detail = ", ".join(f"{language} {milliseconds:.2f} ms" for language, milliseconds in tuner.items())
+    gain = min(tuner.values()) / ours
+    yield at_least("Kernel Tuner's fastest `run_kernel` over one small example", gain, 10, "x", detail)
 
 
 def _milliseconds_each(run: Callable[[int], None], sizes: range = range(1, 1001)) -> float:

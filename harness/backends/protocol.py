@@ -1,7 +1,8 @@
 """All that an example knows of a back end."""
 
+import struct
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from msgspec import Struct
@@ -10,10 +11,11 @@ from numpy.typing import NDArray
 from harness.findings import Check, Finding
 
 Dim3 = tuple[int, int, int]
+_ADDRESS = struct.Struct("<Q")
 
 
 class Buffer:
-    """Host memory that a machine mirrors, or works on in place."""
+    """Host memory that a machine mirrors, or works on in place. An input's may be lent, and read-only."""
 
     def __init__(self, name: str, array: NDArray[Any], is_input: bool, unwritten: bool) -> None:
         self.name = name
@@ -26,14 +28,16 @@ class Buffer:
     def hold(self, array: NDArray[Any]) -> None:
         """`array` is contiguous, row-major or column-major."""
         self.array = array
-        self.raw = bytes_of(array)
+        self.raw: NDArray[np.uint8] = array.ravel("K").view(np.uint8)
+
+    def make_writable(self) -> None:
+        if not self.array.flags.writeable:
+            lent = self.raw
+            self.hold(np.empty_like(self.array))
+            self.raw[:] = lent  # As bytes, or the padding of records would not be copied.
 
 
-def bytes_of(array: NDArray[Any]) -> NDArray[np.uint8]:
-    return array.ravel("K").view(np.uint8)
-
-
-class Pointer(NamedTuple):
+class Pointer(Struct, frozen=True):
     """Eight bytes of a launch's parameters that the machine fills in."""
 
     position: int
@@ -52,6 +56,13 @@ class Launch(Struct, frozen=True):
     parameters: bytes
     """Laid out as the kernel expects them."""
     pointers: tuple[Pointer, ...]
+
+    def parameters_for(self, addresses: Sequence[int]) -> bytes:
+        """With the buffers at these addresses."""
+        parameters = bytearray(self.parameters)
+        for pointer in self.pointers:
+            _ADDRESS.pack_into(parameters, pointer.position, addresses[pointer.buffer] + pointer.offset)
+        return bytes(parameters)
 
 
 class Allowance(Struct, frozen=True):

@@ -5,6 +5,8 @@ from enum import IntEnum
 from functools import cached_property
 from typing import Self
 
+from msgspec import Struct
+
 
 class Kind(IntEnum):
     VOID = 1
@@ -33,8 +35,7 @@ C_NAMES = {
 }
 
 
-@dataclass(frozen=True)
-class Type:
+class Type(Struct, frozen=True, dict=True):
     """For a pointer, all fields but `is_pointer` describe what it points to."""
 
     kind: Kind

@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+from msgspec.structs import replace
 
 from harness.backends.protocol import Pointer
 from harness.build.signature import Kind, Parameter, Type
@@ -121,7 +122,7 @@ def _add_argument(block: _Block, argument: Any, parameter: Parameter) -> None:
         value = _Block.of(argument)  # On its own: a packed struct may start at any offset.
         if len(value.data) != parameter.nbytes:
             raise Mismatch(f"has {len(value.data)} bytes, but the kernel's struct has {parameter.nbytes}")
-        block.pointers += tuple(p._replace(position=parameter.offset + p.position) for p in value.pointers)
+        block.pointers += tuple(replace(p, position=parameter.offset + p.position) for p in value.pointers)
         block.data += value.data
     else:
         raise Mismatch(f"is passed by value as {wanted}: write struct(int32(a), float32(b), ...)")

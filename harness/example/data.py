@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
-from harness.example.dtypes import Array, DType, has_nan, is_float, read_only
+from harness.example.dtypes import Array, DType, has_nan, is_float
 from harness.example.request import DataKind
 from harness.example.seeded import ArrangedGenerator, rewound_generator, seed_array
 from harness.spec import Scope
 from harness.spec.case import BufferSpec
+from harness.spec.expression import Expression
 
 
 class Layout(Struct, frozen=True):
@@ -28,14 +29,19 @@ class Layout(Struct, frozen=True):
 
 
 def _layout_of(spec: BufferSpec, scope: Scope) -> Layout:
-    declared = scope.evaluate(spec.dtype)
-    if (dtype := _buffer_dtype(declared)) is None:
-        hint = "Use a full name such as float32 or int64, or a NumPy dtype from reference.py."
-        raise scope.error(spec.dtype.place, f"{declared!r:.60} is not a dtype that a buffer can have", hint)
-    shape = tuple(scope.integer(length, spec.shape.place) for length in unwrap(scope.evaluate(spec.shape)))
+    dtype = scope.read(_dtype, spec.dtype)
+    shape = tuple([scope.integer(length, spec.shape.place) for length in unwrap(scope.evaluate(spec.shape))])
     if min(shape, default=0) < 0:
         raise scope.error(spec.shape.place, f"the shape {shape} has a negative length")
     return Layout(dtype.base, shape + dtype.shape or (1,))
+
+
+def _dtype(scope: Scope, expression: Expression) -> DType:
+    declared = scope.evaluate(expression)
+    if (dtype := _buffer_dtype(declared)) is None:
+        hint = "Use a full name such as float32 or int64, or a NumPy dtype from reference.py."
+        raise scope.error(expression.place, f"{declared!r:.60} is not a dtype that a buffer can have", hint)
+    return dtype
 
 
 def _buffer_dtype(declared: Any) -> DType | None:
@@ -72,7 +78,8 @@ class Data:
     def initial(self, name: str) -> Array:
         """Read-only. The contents of an unwritten buffer are undefined."""
         if name not in self._arrays:
-            self._arrays[name] = read_only(self._make(self.scope.case.buffers[name]))
+            self._arrays[name] = array = self._make(self.scope.case.buffers[name])
+            array.flags.writeable = False
         return self._arrays[name]
 
     def has_nan(self) -> bool:

@@ -21,8 +21,7 @@ from harness.spec.case import LaunchSpec, Variant
 class Examiner:
     def __init__(self, case: Case, variant: Variant, seed: int, backend: Backend, monitor: Monitor) -> None:
         self._case = case
-        self._variant = variant
-        self._seed = seed
+        self._scope = Scope(case, variant, {}, seed)
         self._backend = backend
         self._monitor = monitor
         self._loop_kernels: list[str] = []
@@ -31,7 +30,7 @@ class Examiner:
 
     def examine(self, request: Request) -> Reply:
         """Raises `CaseError` for a fault that is not the kernel's."""
-        scope = Scope(self._case, self._variant, request.sizes, self._seed)
+        scope = self._scope.at(request.sizes)
         while True:
             reply = Reply()
             try:

@@ -12,6 +12,7 @@ from harness.build import Program
 from harness.example.data import Data, unwrap
 from harness.spec import Scope
 from harness.spec.case import LaunchSpec
+from harness.spec.expression import Expression
 from harness.spec.place import Place
 from harness.spec.scope import c_literal
 
@@ -41,14 +42,12 @@ def planned_launches(data: Data) -> list[tuple[LaunchSpec, Geometry]]:
 
 def program_for(scope: Scope, kernels: Sequence[str]) -> Program:
     case = scope.case
-    values = {macro: scope.evaluate(expression) for macro, expression in case.defines.items()}
+    defines = [(macro, scope.read(_macro_text, expression)) for macro, expression in case.defines.items()]
     return Program(
         source=case.source.path,
         kernels=tuple(dict.fromkeys(kernels)),
-        symbols=tuple(scope.substitute(name) for name, _ in case.symbols),
-        defines=tuple(
-            (macro, text) for macro, value in values.items() if (text := _macro_text(value)) is not None
-        ),
+        symbols=tuple([scope.substitute(name) for name, _ in case.symbols]),
+        defines=tuple([(macro, text) for macro, text in defines if text is not None]),
         options=case.options,
         text=case.source.text,
         first_line=case.source.first_line,
@@ -67,15 +66,20 @@ def _geometry(spec: LaunchSpec, data: Data) -> Geometry:
     scope = data.scope
     return Geometry(
         kernel=scope.substitute(spec.kernel),
-        grid=dim3(unwrap(scope.evaluate(spec.grid, data.initial)), scope, spec.grid.place),
-        block=dim3(unwrap(scope.evaluate(spec.block, data.initial)), scope, spec.block.place),
+        grid=_extents(scope, spec.grid, data),
+        block=scope.read(_extents, spec.block, data),
         shared=scope.integer(scope.evaluate(spec.shared, data.initial), spec.shared.place)
         if spec.shared
         else 0,
     )
 
 
-def _macro_text(value: Any) -> str | None:
+def _extents(scope: Scope, expression: Expression, data: Data) -> Dim3:
+    return dim3(unwrap(scope.evaluate(expression, data.initial)), scope, expression.place)
+
+
+def _macro_text(scope: Scope, expression: Expression) -> str | None:
+    value = scope.evaluate(expression)
     if isinstance(value, bool | np.bool_):
         return "1" if value else None
     return None if value is None else c_literal(value)

@@ -25,7 +25,7 @@ Masks = dict[str, list[Array]]
 
 
 def modified_inputs(data: Data, result: Pass) -> Iterator[Finding]:
-    for buffer in (buffer for buffer in result.buffers if buffer.is_input):
+    for buffer in result.copied_inputs:
         before = data.initial(buffer.name)
         if same_bytes(before, buffer.array):
             continue

@@ -4,18 +4,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, field
 
 from harness.backends.builds import Builds
 from harness.backends.limits import Limits
-from harness.backends.protocol import Allowance, Buffer, Machine, bytes_of
+from harness.backends.protocol import Allowance, Buffer, Machine
 from harness.example.data import Data
 from harness.example.dtypes import Array
 from harness.example.geometry import Geometry
 from harness.example.launches import Call, Script
 from harness.example.request import Monitor, Phase, Reply
 from harness.findings import Finding, Verdict
-from harness.spec.case import Role
+from harness.spec.case import BufferSpec, Role
 
 POISON = 0xFF
 """A NaN in every float format, which no arithmetic gives, and -1 in signed integers."""
@@ -24,12 +24,17 @@ ENDS_A_PASS = {Verdict.CRASH, Verdict.DEVICE_ASSERT, Verdict.TIMEOUT}
 
 class Pass(Struct):
     buffers: list[Buffer]
-    findings: list[Finding]
+    findings: list[Finding] = field(default_factory=list)
     last_call: Call | None = None
 
     @property
     def final(self) -> dict[str, Array]:
         return {buffer.name: buffer.array for buffer in self.buffers}
+
+    @property
+    def copied_inputs(self) -> list[Buffer]:
+        """The others are still the read-only arrays that were lent."""
+        return [buffer for buffer in self.buffers if buffer.is_input and buffer.array.flags.writeable]
 
     @property
     def finished(self) -> bool:
@@ -81,7 +86,8 @@ class Player:
     ) -> Pass:
         """Outputs without a fill hold `output_poison`, by default the same as all other unwritten memory."""
         poisons = poison, poison if output_poison is None else output_poison
-        result = Pass(self._untouched.pop(poisons, []) or list(self._fresh_buffers(*poisons)), [])
+        buffers = self._untouched.pop(poisons, None)
+        result = Pass(buffers or [self._fresh_buffer(spec, *poisons) for spec in self._case.buffers.values()])
         machine.begin(result.buffers, self._script.symbols, poison, self._allowance)
         try:
             self._launch_all(machine, phase, result)
@@ -99,15 +105,16 @@ class Player:
     def note_allowed(self, finding: Finding) -> Finding:
         return replace(finding, noted=True) if finding.verdict in self._case.allow else finding
 
-    def _fresh_buffers(self, poison: int, output_poison: int) -> Iterator[Buffer]:
-        for name, spec in self._case.buffers.items():
-            initial = self._data.initial(name)
-            buffer = Buffer(name, np.empty_like(initial), spec.role is Role.INPUT, spec.unwritten)
-            if spec.unwritten:
-                buffer.raw.fill(output_poison if spec.role is Role.OUTPUT else poison)
-            else:
-                buffer.raw[:] = bytes_of(initial)
-            yield buffer
+    def _fresh_buffer(self, spec: BufferSpec, poison: int, output_poison: int) -> Buffer:
+        initial, is_input = self._data.initial(spec.name), spec.role is Role.INPUT
+        if spec.unwritten:
+            buffer = Buffer(spec.name, np.empty_like(initial), is_input, unwritten=True)
+            buffer.raw.fill(output_poison if spec.role is Role.OUTPUT else poison)
+        else:
+            buffer = Buffer(spec.name, initial, is_input, unwritten=False)
+            if not is_input:
+                buffer.make_writable()
+        return buffer
 
     def _launch_all(self, machine: Machine, phase: Phase, result: Pass) -> None:
         calls = self._script.calls(result.buffers)

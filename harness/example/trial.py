@@ -78,9 +78,8 @@ class Trial:
         scope, reply = self._data.scope, self._reply
         findings = list(modified_inputs(self._data, result))
         if not findings:  # Frees the copies before the reference needs the room.
-            for buffer in result.buffers:
-                if buffer.is_input:
-                    buffer.hold(self._data.initial(buffer.name))
+            for buffer in result.copied_inputs:
+                buffer.hold(self._data.initial(buffer.name))
         replay = partial(self._player.play, self._builds.main, Phase.LAUNCH)
         unwritten = list(unwritten_outputs(scope, result, replay))
         findings += (finding for _, finding in unwritten)

@@ -27,10 +27,7 @@ class Judge:
         self._entry = entry
         self._data = data
         self._scope = data.scope
-        self._label = " ".join(entry.key.text.split())
-        buffers = data.scope.case.buffers
-        self._subjects = [name for name in entry.key.names if name in buffers]
-        self._sources = [name for name in entry.value.names if name in buffers]
+        self._subjects = self._buffers_in(entry.key)
 
     def findings(self, final: Mapping[str, Array]) -> list[Finding]:
         expected = self.expected  # First, so that its temporaries are gone before the key's are made.
@@ -75,6 +72,13 @@ class Judge:
             )
             raise self._scope.error(entry.value.place, "the expected value holds NaN", hint)
         return expected
+
+    @property
+    def _label(self) -> str:
+        return " ".join(self._entry.key.text.split())
+
+    def _buffers_in(self, expression: Expression) -> list[str]:
+        return [name for name in expression.names if name in self._scope.case.buffers]
 
     def _initial(self, name: str) -> Array:
         array = self._data.initial(name)
@@ -132,7 +136,8 @@ class Judge:
 
     def _moved(self, field: str, shape: tuple[int, ...], move: Callable[[Array], Array]) -> Array | None:
         """The expected value, on inputs that have been moved."""
-        if not any(float_dtypes(self._data.initial(name).dtype) for name in self._sources):
+        sources = self._buffers_in(self._entry.value)
+        if not any(float_dtypes(self._data.initial(name).dtype) for name in sources):
             return None
         try:
             value = self._scope.evaluate(self._entry.value, lambda name: move(self._initial(name)))

@@ -33,18 +33,18 @@ class Terrain:
     def __init__(self, case: Case, variant: Variant, seed: int, limits: Limits, plan: Plan) -> None:
         self._case = case
         self.variant = variant
-        self._seed = seed
+        self._scope = Scope(case, variant, {}, seed)
         self._device = limits
         self._plan = plan
         self._formulas = Formulas(case, variant)
         self.buffer_names = tuple(case.buffers)
-        self.dimensions = [dimension_of(size, Scope(case, variant, {}, seed)) for size in case.sizes]
+        self.dimensions = [dimension_of(size, self._scope) for size in case.sizes]
 
     def named(self, sizes: Sizes) -> dict[str, int]:
         return dict(zip(self._case.size_names, sizes, strict=True))
 
     def scope(self, sizes: Sizes) -> Scope:
-        return Scope(self._case, self.variant, self.named(sizes), self._seed)
+        return self._scope.at(self.named(sizes))
 
     def launches(self, sizes: Sizes) -> list[Geometry]:
         return _geometries(self.scope(sizes))

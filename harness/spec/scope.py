@@ -5,17 +5,18 @@ import re
 from collections import ChainMap
 from collections.abc import Callable, Mapping
 from numbers import Real
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from harness.build.signature import C_NAMES
 from harness.errors import CaseError
-from harness.spec.builtins import describe_exception, global_names
+from harness.spec.builtins import DTYPES, describe_exception, global_names
 from harness.spec.case import Case, Name, Variant
 from harness.spec.expression import DOLLAR, Expression
 from harness.spec.place import Place
 
+T = TypeVar("T")
 BufferLookup = Callable[[str], Any]
 """Gives a buffer's contents by name, or the proxy that a launch loop gets as `buffers`."""
 PLACEHOLDER = re.compile(rf"[${DOLLAR}]([A-Za-z_][A-Za-z0-9_]*)")
@@ -28,9 +29,27 @@ class Scope:
     def __init__(self, case: Case, variant: Variant, sizes: Mapping[str, int], seed: int) -> None:
         self.case = case
         self.sizes = sizes
+        self._variant = variant
         self._seed = seed
         self._values: dict[str, Any] = {**variant, **sizes}
         self._globals = global_names(case.reference)
+        self._steady: dict[tuple[object, str], Any] = {}
+
+    def at(self, sizes: Mapping[str, int]) -> "Scope":
+        """The same variant at other sizes."""
+        scope = Scope(self.case, self._variant, sizes, self._seed)
+        scope._steady = self._steady
+        return scope
+
+    def read(self, reader: Callable[..., T], expression: Expression, *arguments: Any) -> T:
+        """`reader(scope, expression, *arguments)`, only once where no size can change it."""
+        key = reader, expression.python
+        if key in self._steady:
+            return self._steady[key]  # type: ignore[no-any-return]
+        value = reader(self, expression, *arguments)
+        if all(name in self._variant or name in DTYPES for name in expression.names):
+            self._steady[key] = value
+        return value
 
     def value(self, name: str) -> Any:
         """A variant's, a size's or a `let`'s."""

@@ -6,8 +6,8 @@ import sys
 import threading
 import traceback
 from functools import lru_cache
-from multiprocessing.connection import Connection
 from platform import machine
+from socket import socket
 from typing import NoReturn
 
 from harness.backends.builds import Backend, Builds
@@ -48,7 +48,7 @@ class RememberingBackend:
 
 
 def main() -> NoReturn:
-    channel, status = Channel(Connection(int(sys.argv[1]))), Status(int(sys.argv[2]), sys.stdout.fileno())
+    channel, status = Channel(socket(fileno=int(sys.argv[1]))), Status(int(sys.argv[2]), sys.stdout.fileno())
     threading.Thread(target=_die_with_the_supervisor, daemon=True).start()
     try:
         start = channel.receive()

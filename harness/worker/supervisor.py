@@ -8,8 +8,8 @@ import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from multiprocessing.connection import Pipe
 from pathlib import Path
+from socket import socketpair
 
 from harness.errors import CaseError, Unavailable
 from harness.example.request import Phase, Reply, Request
@@ -83,7 +83,9 @@ class _Process:
         self._timeouts = timeouts
         self._test: Test | None = None
         self._output = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
-        ours, theirs = Pipe()
+        ours, theirs = socketpair()
+        for end in (ours, theirs):
+            end.setblocking(True)  # Whatever default timeout the tests' own code has set.
         self._channel = Channel(ours)
         with theirs, tempfile.TemporaryFile() as shared:
             shared.truncate(Status.SIZE)

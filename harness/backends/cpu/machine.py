@@ -21,7 +21,6 @@ from harness.findings import Check, Finding
 # HostBuffer and LaunchRequest of runtime/launch.c.
 _HOST_BUFFER = struct.Struct("<4Q")
 _LAUNCH_REQUEST = struct.Struct("<2Q9I")
-_POINTER = struct.Struct("<Q")
 _NO_LIMIT = 1 << 62
 
 
@@ -60,6 +59,9 @@ class CpuMachine:
             raise Unsupported(f"the CPU back end holds at most {FIRST_FRAME} buffers and variables")
         CpuMachine._in_pass = self
         self._buffers, self._allowance, self.steps = buffers, allowance, 0
+        self._addresses = [address(self._first_buffer + index) for index in range(len(buffers))]
+        for buffer in buffers:
+            buffer.make_writable()
         described = b"".join(
             _HOST_BUFFER.pack(
                 buffer.array.ctypes.data, buffer.array.nbytes, buffer.is_input, buffer.unwritten
@@ -92,9 +94,7 @@ class CpuMachine:
             self._runtime.harness_mark_written(self._first_buffer + index, mask.tobytes())
 
     def _request(self, launch: Launch) -> bytes:
-        parameters = bytearray(launch.parameters)
-        for position, buffer, offset in launch.pointers:
-            _POINTER.pack_into(parameters, position, address(self._first_buffer + buffer) + offset)
+        parameters = launch.parameters_for(self._addresses)
         total, per_block = self._allowance.total, min(self._allowance.per_block, _NO_LIMIT)
         left = _NO_LIMIT if total is None else min(max(total - self.steps, 0), _NO_LIMIT)
         kernel = self._kernels[launch.kernel]

@@ -78,6 +78,9 @@ class Arena:
     def download(self) -> None:
         self._fetch_staged()
         for buffer, span in zip(self.buffers, self._spans, strict=True):
+            if buffer.is_input and self._is_unchanged(buffer, span.start):
+                continue
+            buffer.make_writable()
             if self._staged is not None:
                 buffer.raw.data[:] = self._staged[span]
             else:
@@ -96,12 +99,19 @@ class Arena:
             self._driver.memcpy_dtoh(self._staged, self._base)
             self._staged_is_current = True
 
+    def _is_unchanged(self, buffer: Buffer, start: int) -> bool:
+        for at in range(0, buffer.raw.size, _STAGING):
+            ours = buffer.raw[at : at + _STAGING].tobytes()
+            if not ours.startswith(self._read(start + at, start + at + len(ours))):
+                return False
+        return True
+
     def _read(self, start: int, stop: int) -> memoryview:
+        """Good until the next call. `bytes.startswith` is the quick way to compare it."""
         if self._staged is not None:
             return self._staged[start:stop]
-        data = np.empty(stop - start, np.uint8)
-        self._driver.memcpy_dtoh(data, self._base + start)
-        return data.data
+        self._driver.memcpy_dtoh(piece := self._staging[: stop - start], self._base + start)
+        return piece.data
 
     def _grow(self, size: int) -> None:
         size += -size % _STEP
@@ -137,6 +147,7 @@ class SeparateAllocations:
 
     def download(self) -> None:
         for buffer, address in zip(self.buffers, self.addresses, strict=True):
+            buffer.make_writable()
             copy_out(self._driver, address, buffer)
 
 

@@ -60,13 +60,10 @@ class LoadedModule:
 
     def run(self, launch: Launch, pointers: Sequence[int], shared: int) -> Finding | None:
         """Waits for the kernel. `pointers` is what it is to see as each buffer's address."""
-        parameters = bytearray(launch.parameters)
-        for position, buffer, offset in launch.pointers:
-            parameters[position : position + 8] = (pointers[buffer] + offset).to_bytes(8, "little")
+        function, parameters = self.functions[launch.kernel], launch.parameters_for(pointers)
         self.memory.touch()
         try:
-            function = self.functions[launch.kernel]
-            function.prepared_call(launch.grid, launch.block, bytes(parameters), shared_size=shared)
+            function.prepared_call(launch.grid, launch.block, parameters, shared_size=shared)
         except self.driver.MemoryError:
             raise Unsupported("the GPU has too little free memory for the kernel's stack") from None
         except self.driver.Error as error:
