@@ -1,7 +1,8 @@
 """The CPU machine as a back end of its own."""
 
 from contextlib import suppress
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from harness.backends.cpu import CpuMachine
 from harness.backends.limits import Limits

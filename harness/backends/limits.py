@@ -1,15 +1,14 @@
 """Launch limits, each by name. The driver itself says only "invalid argument"."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import lru_cache
 from math import prod
+
+from msgspec import Struct
 
 from harness.backends.protocol import Dim3
 
 
-@dataclass(frozen=True)
-class Limits:
+class Limits(Struct, frozen=True):
     """A device's, or one kernel's on it. The defaults are those of compute capability 8.0."""
 
     shared: int = 163 * 1024
@@ -21,8 +20,12 @@ class Limits:
     static_shared: int = 0
 
     def broken_by(self, grid: Dim3, block: Dim3, shared: int) -> Iterator[str]:
-        yield from _broken_extents("grid", grid, self.grid)
-        yield from _broken_extents("block", block, self.block)
+        for name, extents, limits in (("grid", grid, self.grid), ("block", block, self.block)):
+            for axis, extent, limit in zip("xyz", extents, limits, strict=True):
+                if extent < 1:
+                    yield f"the {name} is empty: {name}.{axis} is {extent}"
+                elif extent > limit:
+                    yield f"{name}.{axis} is {extent}, over the device's limit of {limit}"
         threads = prod(block)
         if threads > self.threads:
             yield f"the block has {threads} threads, over the device's limit of {self.threads}"
@@ -34,14 +37,3 @@ class Limits:
         elif shared + self.static_shared > self.shared:
             static = f" and {self.static_shared} static" if self.static_shared else ""
             yield f"shared memory is {shared} dynamic bytes{static}, over the device's limit of {self.shared}"
-
-
-@lru_cache
-def _broken_extents(name: str, extents: Dim3, limits: Dim3) -> list[str]:
-    return [
-        f"the {name} is empty: {name}.{axis} is {extent}"
-        if extent < 1
-        else f"{name}.{axis} is {extent}, over the device's limit of {limit}"
-        for axis, extent, limit in zip("xyz", extents, limits, strict=True)
-        if not 1 <= extent <= limit
-    ]

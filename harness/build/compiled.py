@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from math import prod
 from pathlib import Path
 from typing import Self
@@ -51,6 +52,10 @@ class Compiled:
     """The mangled names of the `__device__` variables that the kernels can reach."""
     files: dict[str, str]
     """A fingerprint of each file that went into it."""
+
+    @cached_property
+    def shared_arrays(self) -> tuple[int, ...]:
+        return tuple(nbytes for kernel in self.kernels.values() for nbytes in kernel.shared_arrays)
 
     def module(self) -> Module:
         return ptx.parse(read_ptx(Path(self.folder)), self.library_dirs)

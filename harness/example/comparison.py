@@ -27,12 +27,6 @@ class Comparison(Struct, frozen=True):
             bad[piece] = self._outliers(self.got[piece], self.expected[piece], tolerance)
         return bad
 
-    def is_small_and_within(self, rtol: float) -> bool:
-        if self.got.size > _PIECE or self.expected.dtype.kind not in "fc":
-            return False
-        excess = np.abs(self.got - self.expected) - rtol * np.abs(self.expected)
-        return bool(np.count_nonzero(excess <= 0) == self.got.size)
-
     def errors(self, where: Array) -> Array:
         """Infinite where only one side is NaN."""
         return np.nan_to_num(_distance(self.got[where], self.expected[where]), nan=np.inf, posinf=np.inf)

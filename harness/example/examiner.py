@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from harness.backends.builds import Backend, Builds
-from harness.build import UnknownName
+from harness.build import Program, UnknownName
 from harness.errors import OverBudget, Unsupported
 from harness.example.data import Data
 from harness.example.geometry import Geometry, planned_launches, program_for
@@ -17,6 +17,8 @@ from harness.findings import Check, Finding, Verdict
 from harness.spec import Case, Scope
 from harness.spec.case import LaunchSpec, Variant
 
+_BOUNDS_CHECKS = {Check.BOUNDS, Check.BOUNDS_OPTIMIZED}
+
 
 class Examiner:
     def __init__(self, case: Case, variant: Variant, seed: int, backend: Backend, monitor: Monitor) -> None:
@@ -25,6 +27,7 @@ class Examiner:
         self._backend = backend
         self._monitor = monitor
         self._loop_kernels: list[str] = []
+        self._last_built: tuple[Program, Builds] | None = None
         buffers = case.buffers.values()
         self._kinds_differ = any(spec.seeded or (spec.fill and "rng" in spec.fill.names) for spec in buffers)
 
@@ -44,22 +47,22 @@ class Examiner:
                 reply.unsupported = not reply.over_budget
                 reply.checks = reply.checks if reply.verdict.is_failure else set()
             reply.cost_a_worker = self._backend.lost
-            reply.checks -= reply.dropped.keys()
-            if reply.checks & {Check.BOUNDS, Check.BOUNDS_OPTIMIZED}:
+            reply.checks.difference_update(reply.dropped)
+            if reply.checks & _BOUNDS_CHECKS:
                 reply.checks.discard(Check.GUARD_BANDS)
             return reply
 
     def _try_kinds(self, scope: Scope, request: Request, reply: Reply) -> None:
         for kind in request.kinds if self._kinds_differ else request.kinds[:1]:
             before = reply.verdict
-            known = {(finding.verdict, finding.locations, finding.noted) for finding in reply.findings}
-            findings = self._try_kind(scope, kind, request, reply)
-            reply.findings += (f for f in findings if (f.verdict, f.locations, f.noted) not in known)
-            if reply.verdict is not before:
+            if findings := self._try_kind(scope, kind, request, reply):
+                known = {(finding.verdict, finding.locations, finding.noted) for finding in reply.findings}
+                reply.findings += (f for f in findings if (f.verdict, f.locations, f.noted) not in known)
+            if (verdict := reply.verdict) is not before:
                 reply.kind = kind
-            if self._backend.lost or reply.verdict is Verdict.TIMEOUT:
+            if self._backend.lost or verdict is Verdict.TIMEOUT:
                 return
-            if reply.verdict.is_failure and not request.exhaustive:
+            if verdict.is_failure and not request.exhaustive:
                 return
 
     def _try_kind(self, scope: Scope, kind: DataKind, request: Request, reply: Reply) -> list[Finding]:
@@ -68,9 +71,7 @@ class Examiner:
         planned = planned_launches(data)
         builds = self._build(scope, planned)
         reply.checks.add(Check.LAUNCH)
-        reply.shared_arrays = tuple(
-            n for kernel in builds.compiled.kernels.values() for n in kernel.shared_arrays
-        )
+        reply.shared_arrays = builds.compiled.shared_arrays
         # Before any data is made, as the sizes that break a limit are often huge.
         refused = [
             found for _, geometry in planned for found in refusals(geometry, builds.limits(geometry.kernel))
@@ -83,9 +84,12 @@ class Examiner:
 
     def _build(self, scope: Scope, planned: Sequence[tuple[LaunchSpec, Geometry]]) -> Builds:
         program = program_for(scope, [geometry.kernel for _, geometry in planned] + self._loop_kernels)
+        if self._last_built and self._last_built[0] == program:
+            return self._last_built[1]
         self._monitor.announce(Phase.COMPILE)
         try:
-            return self._backend.build(program)
+            self._last_built = program, self._backend.build(program)
+            return self._last_built[1]
         except UnknownName as unknown:
             names = [*(spec.kernel for spec, _ in planned), *(name for name, _ in self._case.symbols)]
             places = [name.place for name in names if scope.substitute(name) == unknown.name]

@@ -13,10 +13,11 @@ from harness.example.regions import describe_region, error_map, first_index, sub
 from harness.example.selection import collapse, differences, holding, identical, overwritten, select
 from harness.findings import Finding, Verdict
 from harness.spec import Scope
-from harness.spec.case import Expectation, Role
+from harness.spec.case import Role
 from harness.spec.expression import Expression
 
-OTHER_POISONS = (0x7B, 0xFB, 0x00)
+SECOND_POISON = 0x7B
+OTHER_POISONS = (SECOND_POISON, 0xFB, 0x00)
 """Large, large and negative, and zero: NaN hides in `fmaxf`, and a large value in `fminf`."""
 
 Replay = Callable[[int, int], Pass]
@@ -47,18 +48,19 @@ def modified_inputs(data: Data, result: Pass) -> Iterator[Finding]:
             )
 
 
-def unwritten_outputs(scope: Scope, result: Pass, replay: Replay) -> Iterator[tuple[Expectation, Finding]]:
-    """A right answer may equal one poison, so an element is unwritten only if it follows two."""
-    final, other = result.final, OTHER_POISONS[0]
-    second = None
-    for entry in scope.case.expect:
-        names = [name for name in entry.key.names if name in final and scope.case.buffers[name].unwritten]
-        masks = _nonempty({name: holding(final[name], POISON) for name in names})
-        if masks and _dependence(entry.key, scope, final, masks) is not None:
-            second = second or replay(other, other).final
-            masks = _nonempty({name: _both(masks[name], holding(second[name], other)) for name in masks})
-            if masks and (where := _dependence(entry.key, scope, final, masks)) is not None:
-                yield entry, _unwritten_finding(entry.key, final, masks, where)
+def unwritten_output(
+    key: Expression, scope: Scope, result: Pass, again: Callable[[], Pass]
+) -> Finding | None:
+    """A right answer may equal one poison, so an element must also follow the second, in the pass `again`."""
+    final = result.final
+    names = [name for name in key.names if name in final and scope.case.buffers[name].unwritten]
+    masks = _nonempty({name: holding(final[name], POISON) for name in names})
+    if not masks or _dependence(key, scope, final, masks) is None:
+        return None
+    second = again().final
+    masks = _nonempty({name: _both(masks[name], holding(second[name], SECOND_POISON)) for name in masks})
+    where = _dependence(key, scope, final, masks) if masks else None
+    return None if where is None else _unwritten_finding(key, final, masks, where)
 
 
 def result_depends_on_poison(scope: Scope, result: Pass, replay: Replay) -> bool:

@@ -1,7 +1,8 @@
 """One pass: an example's launches on one machine, from fresh buffers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 from msgspec import Struct, field
@@ -38,15 +39,16 @@ class Pass(Struct):
 
     @property
     def finished(self) -> bool:
-        return not any(finding.verdict in ENDS_A_PASS for finding in self.findings)
+        return not self.findings or ENDS_A_PASS.isdisjoint(finding.verdict for finding in self.findings)
 
 
 def spoils_values(findings: list[Finding]) -> bool:
     """After a skipped access or an aborted launch, wrong values would only be an echo."""
-    return any(not finding.noted and finding.verdict.rank < Verdict.RACE.rank for finding in findings)
+    return bool(findings) and any(not f.noted and f.verdict.rank < Verdict.RACE.rank for f in findings)
 
 
-def refusals(geometry: Geometry, limits: Limits) -> list[Finding]:
+@lru_cache
+def refusals(geometry: Geometry, limits: Limits) -> Sequence[Finding]:
     broken = list(limits.broken_by(geometry.grid, geometry.block, geometry.shared))
     if not broken:
         return []
@@ -75,7 +77,7 @@ class Player:
         self._untouched: dict[tuple[int, int], list[Buffer]] = {}
         self.output = ""
         """What the kernels printed in the first pass. Later ones would only repeat it."""
-        elements = sum(data.initial(name).size for name in self._case.buffers)
+        elements = sum([data.initial(name).size for name in self._case.buffers])
         # One block may rightly walk every buffer many times, and a loop may take a launch for each element.
         bad_reads = Verdict.OUT_OF_BOUNDS_READ in self._case.allow
         self._allowance = Allowance(allowance, 2**31 + 4096 * elements, bad_reads)
@@ -139,7 +141,7 @@ class Player:
             if not result.finished or (self._case.launch_loop and spoils_values(result.findings)):
                 return
 
-    def _refusals(self, call: Call, number: int) -> list[Finding]:
+    def _refusals(self, call: Call, number: int) -> Sequence[Finding]:
         if number >= self._most_launches:
             return [Finding(Verdict.TIMEOUT, f"the launch loop had not ended after {number} launches")]
         return refusals(call.geometry, self._builds.limits(call.geometry.kernel))

@@ -42,7 +42,7 @@ class Monitor:
         return ""
 
 
-class Request(Struct, frozen=True):
+class Request(Struct, frozen=True, array_like=True):
     sizes: dict[str, int]
     kinds: tuple[DataKind, ...] = tuple(DataKind)
     bounds: Bounds = Bounds.EXACT
@@ -57,7 +57,7 @@ class Request(Struct, frozen=True):
     """See whether a lazy kernel would have passed."""
 
 
-class Reply(Struct):
+class Reply(Struct, array_like=True):
     findings: list[Finding] = field(default_factory=list)
     checks: set[Check] = field(default_factory=set)
     dropped: dict[Check, str] = field(default_factory=dict)

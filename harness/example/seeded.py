@@ -27,6 +27,7 @@ _SPIKES = {
 }
 """The position and sign of each. The last element is in the tail of every axis."""
 
+_SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 _GENERATOR = np.random.Generator(np.random.PCG64(0))
 _STATE: Any = _GENERATOR.bit_generator.state
 
@@ -50,12 +51,9 @@ def seed_array(array: Array, kind: DataKind, rng: np.random.Generator) -> None:
 
 def _seed_floats(array: Array, kind: DataKind, rng: np.random.Generator) -> None:
     start, end = _FLOAT_RANGES[kind]
-    values = (
-        rng.random(array.shape, np.float64) if array.itemsize == 8 else rng.random(array.shape, np.float32)
-    )
+    values = rng.random(array.shape, _DOUBLE if array.itemsize == 8 else _SINGLE)
     values *= end - start
-    values += start
-    array[...] = values
+    np.add(values, start, out=array, casting="unsafe")
     for position, sign in _SPIKES[kind] if array.size else ():
         array.flat[position] = sign * rng.uniform(6, 8)
 

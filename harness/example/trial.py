@@ -1,18 +1,19 @@
 """All the checks of an example, on one kind of data."""
 
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 from harness.backends.builds import Builds
 from harness.backends.protocol import Machine
 from harness.errors import OverBudget, Unsupported
 from harness.example.data import Data
 from harness.example.launches import Script
-from harness.example.memory import modified_inputs, result_depends_on_poison, unwritten_outputs
+from harness.example.memory import SECOND_POISON, modified_inputs, result_depends_on_poison, unwritten_output
 from harness.example.passes import Pass, Player, spoils_values
 from harness.example.request import Bounds, Monitor, Phase, Reply, Request
 from harness.example.values import Judge
 from harness.findings import Check, Finding, Verdict
+from harness.spec.case import Expectation
 
 RACE_CHECKS = frozenset({Check.RACES, Check.BARRIERS, Check.UNINITIALIZED})
 _RACE_VERDICTS = {Verdict.RACE, Verdict.BARRIER_DIVERGENCE, Verdict.UNINITIALIZED_READ}
@@ -80,20 +81,28 @@ class Trial:
         if not findings:  # Frees the copies before the reference needs the room.
             for buffer in result.copied_inputs:
                 buffer.hold(self._data.initial(buffer.name))
-        replay = partial(self._player.play, self._builds.main, Phase.LAUNCH)
-        unwritten = list(unwritten_outputs(scope, result, replay))
-        findings += (finding for _, finding in unwritten)
         lazy: set[tuple[str, str]] = set()
         for entry in scope.case.expect:
             judge = Judge(entry, self._data)
-            wrong = judge.findings(result.final)  # Even if unwritten: a broken reference is an error.
-            if Verdict.UNWRITTEN_OUTPUT in scope.case.allow or all(entry is not e for e, _ in unwritten):
-                findings += wrong
+            if not judge.is_plainly_right(result.final):
+                findings += self._faults_in(entry, judge, result)
             lazy.update(judge.lazy_outputs() if self._request.audit else ())
             reply.checks.add(Check.VALUES)
         if self._request.audit:
             reply.would_pass = lazy if reply.would_pass is None else reply.would_pass & lazy
         return findings
+
+    def _faults_in(self, entry: Expectation, judge: Judge, result: Pass) -> list[Finding]:
+        scope = self._data.scope
+        unwritten = unwritten_output(entry.key, scope, result, lambda: self._on_second_poison)
+        wrong = judge.findings(result.final)  # Even if unwritten: a broken reference is an error.
+        if unwritten is None:
+            return wrong
+        return [unwritten, *wrong] if Verdict.UNWRITTEN_OUTPUT in scope.case.allow else [unwritten]
+
+    @cached_property
+    def _on_second_poison(self) -> Pass:
+        return self._player.play(self._builds.main, Phase.LAUNCH, SECOND_POISON)
 
     def _check_races(self) -> list[Finding]:
         try:
@@ -114,9 +123,9 @@ class Trial:
 
     def _weigh_uninitialized_reads(self, machine: Machine, phase: Phase, result: Pass) -> list[Finding]:
         reads = [f for f in result.findings if f.verdict is Verdict.UNINITIALIZED_READ and not f.noted]
+        if not reads:
+            return result.findings
         replay = partial(self._player.play, machine, phase)
-        if not reads or (
-            not spoils_values(result.findings) and result_depends_on_poison(self._data.scope, result, replay)
-        ):
+        if not spoils_values(result.findings) and result_depends_on_poison(self._data.scope, result, replay):
             return result.findings
         return [replace(finding, noted=True) if finding in reads else finding for finding in result.findings]

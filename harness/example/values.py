@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, cached_property, partial
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from harness.spec.case import Expectation
 from harness.spec.expression import Expression
 
 _NEAR_MISS = 10
+_SMALL = 1 << 16
 
 
 class Judge:
@@ -27,7 +29,20 @@ class Judge:
         self._entry = entry
         self._data = data
         self._scope = data.scope
-        self._subjects = self._buffers_in(entry.key)
+
+    def is_plainly_right(self, final: Mapping[str, Array]) -> bool:
+        """A small float buffer is within the least that a default tolerance can be, and so holds no poison.
+
+        Most examples are, and this is much quicker than looking for what is wrong with them.
+        """
+        entry, got = self._entry, final.get(self._entry.key.text)
+        if got is None or got.dtype.kind != "f" or got.size > _SMALL or entry.rtol or entry.atol:
+            return False
+        expected = self._value
+        if type(expected) is not np.ndarray or expected.dtype != np.float64 or expected.shape != got.shape:
+            return False
+        excess = np.abs(got - expected) - base_rtol(got.dtype) * np.abs(expected)
+        return bool(np.count_nonzero(excess <= 0) == got.size)
 
     def findings(self, final: Mapping[str, Array]) -> list[Finding]:
         expected = self.expected  # First, so that its temporaries are gone before the key's are made.
@@ -37,7 +52,6 @@ class Judge:
         return [
             self._describe(self._label + field, comparison, tolerance, bad)
             for field, comparison in self._comparisons(got)
-            if not self._is_plainly_right(comparison)
             for tolerance, bad in [self._outliers(field, comparison)]
             if bad.any()
         ]
@@ -61,10 +75,14 @@ class Judge:
             yield from ((each.expected, self._tolerance(each)) for _, each in self._comparisons(selected))
 
     @cached_property
+    def _value(self) -> Any:
+        return self._scope.evaluate(self._entry.value, lambda name: widen(self._initial(name)))
+
+    @cached_property
     def expected(self) -> Array:
         entry = self._entry
-        value = self._scope.evaluate(entry.value, lambda name: widen(self._initial(name)))
-        expected = numbers(value, entry.value, self._scope)
+        expected = numbers(self._value, entry.value, self._scope)
+        del self._value  # It may be a narrower copy of a large array.
         if has_nan(expected) and not entry.nan and not self._data.has_nan():
             hint = (
                 "Seeded data has both signs. Give the inputs a fill that suits the reference, such as "
@@ -76,6 +94,10 @@ class Judge:
     @property
     def _label(self) -> str:
         return " ".join(self._entry.key.text.split())
+
+    @property
+    def _subjects(self) -> list[str]:
+        return self._buffers_in(self._entry.key)
 
     def _buffers_in(self, expression: Expression) -> list[str]:
         return [name for name in expression.names if name in self._scope.case.buffers]
@@ -91,12 +113,6 @@ class Judge:
                 label,
                 Comparison(field, expected, self._stored_as(label) if field.dtype.kind in "fc" else None),
             )
-
-    def _is_plainly_right(self, comparison: Comparison) -> bool:
-        """Within the least that a default tolerance can be, which saves working out the real one."""
-        if comparison.stored_as is None or self._entry.rtol or self._entry.atol:
-            return False
-        return comparison.is_small_and_within(base_rtol(comparison.stored_as))
 
     def _stored_as(self, field: str) -> DType:
         """The coarsest float that the key reads."""

@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections import ChainMap
 from collections.abc import Callable, Mapping
+from functools import cache
 from numbers import Real
 from typing import Any, TypeVar
 
@@ -34,6 +35,7 @@ class Scope:
         self._values: dict[str, Any] = {**variant, **sizes}
         self._globals = global_names(case.reference)
         self._steady: dict[tuple[object, str], Any] = {}
+        self._entropy: int | None = None
 
     def at(self, sizes: Mapping[str, int]) -> "Scope":
         """The same variant at other sizes."""
@@ -114,8 +116,9 @@ class Scope:
 
     def entropy(self, label: str) -> int:
         """128 bits that depend on the seed, the sizes and `label` alone."""
-        key = repr((self._seed, sorted(self.sizes.items()), label)).encode()
-        return int.from_bytes(hashlib.blake2b(key, digest_size=16).digest())
+        if self._entropy is None:
+            self._entropy = _digest(repr((self._seed, sorted(self.sizes.items()))))
+        return self._entropy ^ _digest_of_label(label)
 
     def error(self, place: Place, problem: str, hint: str = "") -> CaseError:
         at = ", ".join(f"{name}={value}" for name, value in self.sizes.items())
@@ -132,6 +135,13 @@ class Scope:
         except Exception as error:
             problem = f"{name.replace(DOLLAR, '$')} is {replaced!r}, which cannot be evaluated: {error}"
             raise self.error(expression.place_of(name), problem) from None
+
+
+def _digest(text: str) -> int:
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=16).digest())
+
+
+_digest_of_label = cache(_digest)
 
 
 def c_literal(value: Any) -> str:

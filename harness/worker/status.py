@@ -10,13 +10,13 @@ from harness.example.request import Monitor, Phase
 
 _C_LIBRARY = ctypes.CDLL(None)
 _OUTPUT_BYTES = 4000
+_NUMBERS = {phase: number for number, phase in enumerate(Phase)}
 
 
 class Status(Monitor):
     """The phase is in shared memory, which costs no system call. The output is a file opened to append."""
 
     _LAYOUT = struct.Struct("QII")
-    _PHASES = tuple(Phase)
     SIZE = _LAYOUT.size
 
     def __init__(self, shared: int, output: int) -> None:
@@ -26,12 +26,12 @@ class Status(Monitor):
 
     def announce(self, phase: Phase, launch: int = 0) -> None:
         self._count += 1
-        self._LAYOUT.pack_into(self._memory, 0, self._count, self._PHASES.index(phase), launch)
+        self._LAYOUT.pack_into(self._memory, 0, self._count, _NUMBERS[phase], launch)
 
     def read(self) -> tuple[int, Phase, int]:
         """The first number changes with every announcement."""
         count, phase, launch = self._LAYOUT.unpack_from(self._memory)
-        return count, self._PHASES[phase], launch
+        return count, list(Phase)[phase], launch
 
     def take_output(self) -> str:
         sys.stdout.flush()

@@ -123,7 +123,7 @@ class _Process:
             self._test = test
         self._send(request)
         answer = self._receive()
-        assert isinstance(answer, Reply | CaseError)
+        assert isinstance(answer, (Reply, CaseError))
         return answer
 
     def end(self, gently: bool) -> None:

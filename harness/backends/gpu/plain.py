@@ -4,9 +4,10 @@ import os
 import re
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from harness.backends.faults import Region
 from harness.backends.gpu.arena import Memory
