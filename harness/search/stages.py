@@ -8,7 +8,7 @@ from harness.search.draws import draw
 from harness.search.pattern import find_pattern
 from harness.search.problem import Bug, Conclusion, Origin, Problem, Sizes
 from harness.search.shrink import Shrinker, nearest_pass
-from harness.search.sweep import sweep_between, sweep_boundaries
+from harness.search.sweep import confirm_the_summits, sweep_between, sweep_boundaries
 from harness.search.trials import Symptom, Trials
 
 
@@ -29,6 +29,8 @@ def search(
     if sweep:
         sweep_between(trials, exploring, rng)
     out_of_time = sweep and exploring.lacks(trials.costs.cheapest) == "time"
+    if sweep and all(symptom.excused for symptom in trials.failures):
+        confirm_the_summits(trials, shrinking.share(0.5))
 
     shrunk: dict[Symptom, Sizes] = {}
     _shrink_all(trials, shrunk, shrinking.share(0.8))

@@ -90,3 +90,22 @@ def test_an_input_must_not_change(lab, where, verdict):
     reply = lab.examine(lab.case(spec, SOURCE))
     assert reply.verdict is verdict
     assert all(finding.details["first"].startswith("x[2] was ") for finding in reply.findings)
+
+
+@pytest.mark.parametrize("where", [2, 2**19, 2**20 + 2])
+def test_one_changed_element_of_a_large_input_is_found(lab, where):
+    spec = f"""
+        inputs:
+          x: float32[2**20 + 3]
+        outputs:
+          z: float32[4]
+        launch:
+          kernel: scribble
+          grid: 1
+          block: 3
+          args: x[{where - 2}:], z, 2
+        expect:
+          z[:2]: x[{where - 2}:{where}]
+    """
+    (finding,) = lab.examine(lab.case(spec, SOURCE)).findings
+    assert finding.details["first"].startswith(f"x[{where}] was ")

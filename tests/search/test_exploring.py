@@ -186,6 +186,19 @@ def test_the_top_of_a_range_is_run_however_little_is_left_for_the_rest(pretend, 
     assert pretend({"n": range(1, 2**22 + 1)}, bug).search(work=10**7).bugs
 
 
+@pytest.mark.parametrize(
+    ("ranges", "bug"),
+    [
+        ({"n": range(1, 2**24 + 1)}, "n > 2**23"),
+        ({"n": range(1, 2**24 + 1)}, "n > 2**22 and n % 256"),
+        ({"m": range(1, 2**22), "n": range(1, 2**22)}, "n > 2**21"),
+        ({"m": range(1, 4098), "n": range(1, 4098)}, "m * n > 2**21"),
+    ],
+)
+def test_a_fault_that_needs_a_large_size_and_one_kind_of_data_is_found(pretend, ranges, bug):
+    assert pretend(ranges, f"bool({bug})", needs_thorough=True).search(work=4 * 10**8).bugs
+
+
 def test_sizes_that_must_move_together_to_meet_require_are_explored(pretend):
     ranges = {"h": range(1, 129), "w": range(1, 129), "k": range(1, 8), "s": range(1, 5)}
     require = "k % 2 == 1 and s <= k <= min(h, w) and (h - k) % s == 0 and (w - k) % s == 0"
