@@ -88,8 +88,8 @@ static void start_block(u64 index) {
         block_capacity = 2 * index + 64;
     }
     block.index = index;
-    block.start = block.barrier = block_starts[index] = tick();
-    block.acquired_by_any = block.acquired_by_all = block.last_subtle_order = 0;
+    ptx_times.block_start = ptx_times.barrier = block_starts[index] = tick();
+    block.acquired_by_any = block.acquired_by_all = ptx_times.last_subtle_order = 0;
     block_fuel = ptx_fuel = MIN(FUEL_SLICE, request->steps_per_block);
     if (request->shared) poison_shared(&regions[DYNAMIC_SHARED]);
     for (const u8 *id = program->kernels[request->kernel].shared; *id; id++) poison_shared(&regions[*id]);

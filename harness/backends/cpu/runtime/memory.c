@@ -71,7 +71,7 @@ INLINE void check_written(const Region *region, u64 address, u32 width, Site sit
 
 INLINE void watch(Region *region, u64 offset, u32 width, Action action, Strength strength, Site site, u128 value) {
     if (!region->watched) return;
-    Stamp stamp = present | strength << 16 | site;
+    Stamp stamp = ptx_times.present | strength << 16 | site;
     check_for_races((Access){region, offset, width, action, strength, stamp}, value);
     renew_shortcuts(&region->shadow);
 }
@@ -178,7 +178,7 @@ void ptx_check_update(u64 address, u32 width, Site site) {
     Region *region = region_at(address);
     u64 offset = offset_of(address);
     if (!region->watched || !region->shadow.atomic_writes || !is_inside(region, offset, width)) return;
-    Access access = {region, offset, width, READ, PLAIN, present | site};
+    Access access = {region, offset, width, READ, PLAIN, ptx_times.present | site};
     check_against_atomic_writes(access, &region->shadow.atomic_writes[offset >> region->shadow.shift]);
 }
 

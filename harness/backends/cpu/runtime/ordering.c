@@ -18,7 +18,7 @@ typedef struct {
 enum { FENCE_STEPS = 512 };
 
 Time now, launch_start;
-Stamp present;
+Times ptx_times;
 
 static Fence *fences; /* In order of time. */
 static u64 fence_count, fence_capacity, first_of_block;
@@ -27,13 +27,13 @@ static u64 unpublished; /* A list of fences, by index plus one. */
 /* ---- Barriers ---- */
 
 void order_block(void) {
-    block.barrier = tick();
+    ptx_times.barrier = tick();
     block.acquired_by_all = block.acquired_by_any;
 }
 
 void order_lanes(Warp *warp, u32 mask) {
     u32 lanes = mask & warp->existing;
-    block.last_subtle_order = tick();
+    ptx_times.last_subtle_order = tick();
     if (lanes == warp->existing) {
         warp->seen[warp - block.warps] = now;
         return;
@@ -62,10 +62,10 @@ void retire_block_fences(void) {
 }
 
 bool follows_a_fence(void) {
-    if (self->last_fence >= block.start) return true;
+    if (self->last_fence >= ptx_times.block_start) return true;
     if (fence_count == first_of_block) return false;
     for (const Warp *warp = block.warps; warp < block.warps + block.warp_count; warp++)
-        if (warp->first_fence >= block.start && is_synchronised(warp->first_fence)) return true;
+        if (warp->first_fence >= ptx_times.block_start && is_synchronised(warp->first_fence)) return true;
     return false;
 }
 
@@ -77,11 +77,11 @@ void ptx_fence(Scope scope) {
         fence_capacity = 2 * fence_count + 64;
     }
     Time warp_time = MAX(warp->seen[self->registers.warpid], self->partly_synced);
-    Time block_time = MAX(block.barrier, warp->counted_barrier);
+    Time block_time = MAX(ptx_times.barrier, warp->counted_barrier);
     fences[fence_count++] = (Fence){tick(), warp_time, block_time, 0, unpublished, self->index, scope};
     unpublished = fence_count;
-    self->last_fence = present;
-    if (warp->first_fence < block.start) warp->first_fence = self->last_fence;
+    self->last_fence = ptx_times.present;
+    if (warp->first_fence < ptx_times.block_start) warp->first_fence = self->last_fence;
     tick();
 }
 
@@ -105,7 +105,7 @@ void acquire(Time time) {
     if (time < launch_start) return;
     self->acquired = MAX(self->acquired, time);
     block.acquired_by_any = MAX(block.acquired_by_any, time);
-    block.last_subtle_order = MAX(block.last_subtle_order, time);
+    ptx_times.last_subtle_order = MAX(ptx_times.last_subtle_order, time);
 }
 
 /* One lane often takes a ticket and hands it to the rest in a shuffle or a vote. */
@@ -127,7 +127,7 @@ static const Fence *first_fence_after(Stamp stamp) {
 
 static bool covers(const Fence *fence, Stamp stamp) {
     u32 thread = thread_of(stamp);
-    if (fence->scope == BLOCK_SCOPE && stamp < block.start) return false;
+    if (fence->scope == BLOCK_SCOPE && stamp < ptx_times.block_start) return false;
     return thread == fence->thread || stamp < fence->block_time ||
            (thread / WARP_SIZE == fence->thread / WARP_SIZE && stamp < fence->warp_time);
 }

@@ -30,7 +30,7 @@ static COLD void report_race(Access access, Stamp other, Action other_action) {
 INLINE bool are_atomic(Access access, Stamp other) {
     Strength a = access.strength, b = strength_of(other);
     if (a == PLAIN || b == PLAIN) return false;
-    if (other < block.start) return a != BLOCK_ATOMIC && b != BLOCK_ATOMIC;
+    if (other < ptx_times.block_start) return a != BLOCK_ATOMIC && b != BLOCK_ATOMIC;
     /* Volatile between the lanes of a warp is code that counts on lock-step, which ended with Volta. */
     return a != VOLATILE || b != VOLATILE || self->registers.warpid != thread_of(other) / WARP_SIZE;
 }
@@ -114,5 +114,5 @@ INLINE Time last_atomic_write(const Region *region, u64 offset) {
     const Shadow *shadow = &region->shadow;
     if (!shadow->atomic_writes) return 0;
     Stamp stamp = shadow->atomic_writes[offset >> shadow->shift].latest;
-    return region->space == SHARED && stamp < block.start ? 0 : time_of(stamp);
+    return region->space == SHARED && stamp < ptx_times.block_start ? 0 : time_of(stamp);
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "ptx.h"
+#include "stamps.h"
 
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
@@ -13,26 +14,10 @@
 #define COLD __attribute__((cold, noinline))
 #define FOR_EACH_BIT(bit, mask) for (u32 rest_ = (mask), bit; rest_ && (bit = __builtin_ctz(rest_), 1); rest_ &= rest_ - 1)
 
-enum { WARP_SIZE = 32, MAX_WARPS = 32, MAX_THREADS = 1024, MAX_FRAMES = 250 };
+enum { WARP_SIZE = 32, MAX_WARPS = 32, MAX_FRAMES = 250 };
 #define ALL_LANES 0xffffffffu
 
-/* ---- Time ----
- * A stamp says when, by whom, how and where an access was made: time:36 thread:10 strength:2 site:16.
- * A Time is a stamp with the rest zero, so the two compare directly. Time never restarts between
- * launches, so old stamps need no clearing. */
-
-typedef u64 Time, Stamp;
-#define TICK (1ull << 28)
-
-INLINE Stamp stamp_at(Time time, u32 thread) { return time | thread << 18; }
-INLINE Time time_of(Stamp stamp) { return stamp & -TICK; }
-INLINE u32 thread_of(Stamp stamp) { return stamp >> 18 & (MAX_THREADS - 1); }
-INLINE bool is_same_thread(Stamp a, Stamp b) { return !thread_of(a ^ b); }
-INLINE Strength strength_of(Stamp stamp) { return stamp >> 16 & 3; }
-
 /* ---- Regions ---- */
-
-typedef struct { Stamp earlier, latest; } Pair; /* Of many accesses, the two that are kept. */
 
 /* A cell for every `1 << shift` bytes. Each plane is made when its kind of access first occurs. */
 typedef struct {
@@ -99,15 +84,13 @@ struct Warp {
 typedef struct {
     u64 index;
     u32 thread_count, warp_count, live;
-    Time start, barrier, acquired_by_any, acquired_by_all;
-    Time last_subtle_order; /* No warp's clocks, and nothing acquired, reach past it. */
+    Time acquired_by_any, acquired_by_all;
     Thread threads[MAX_THREADS];
     Warp warps[MAX_WARPS];
 } Block;
 
 extern Block block;
 extern Time now, launch_start;
-extern Stamp present; /* Of the running thread, now. */
 #define self ((Thread *)ptx_thread)
 
 /* ---- Records: one for each kind, line and region. records.py mirrors these. ---- */
@@ -206,6 +189,6 @@ INLINE void mark_written(Region *region, u64 offset, u32 width) {
     if (region->written) region->written[offset / 16] |= WRITTEN_BITS(offset, width);
 }
 INLINE Time tick(void) {
-    present += TICK;
+    ptx_times.present += TICK;
     return now += TICK;
 }

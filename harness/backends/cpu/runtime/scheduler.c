@@ -54,7 +54,7 @@ void forget_thread_clocks(void) {
 
 INLINE void make_running(Thread *thread) {
     ptx_thread = &thread->registers;
-    present = stamp_at(now, thread->index);
+    ptx_times.present = stamp_at(now, thread->index);
 }
 
 /* Makes every thread ready but the first, which becomes the running one. */

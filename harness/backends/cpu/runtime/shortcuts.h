@@ -21,8 +21,9 @@ INLINE void renew_shortcuts(Shadow *shadow) {
 
 INLINE bool is_safe_to_read(const Region *region, u64 offset, u32 width) {
     Stamp write = LIKELY(region->shadow.writes) ? region->shadow.writes[offset / width] : 0;
-    if (UNLIKELY(write < block.start)) return is_plainly_ordered(region, write) && is_written(region, offset, width);
-    return LIKELY(write < block.barrier) || is_same_thread(write, present);
+    if (UNLIKELY(write < ptx_times.block_start))
+        return is_plainly_ordered(region, write) && is_written(region, offset, width);
+    return LIKELY(write < ptx_times.barrier) || is_same_thread(write, ptx_times.present);
 }
 
 INLINE bool note_simple_read(const Region *region, u64 offset, u32 width, Site site) {
@@ -35,7 +36,7 @@ INLINE bool note_simple_read(const Region *region, u64 offset, u32 width, Site s
     } else if (UNLIKELY(may_be_subtly_ordered(reads->earlier))) {
         return false;
     }
-    reads->latest = present | site;
+    reads->latest = ptx_times.present | site;
     return true;
 }
 
@@ -49,7 +50,7 @@ INLINE bool note_simple_write(Region *region, u64 offset, u32 width, Site site) 
         if (shadow->reads && UNLIKELY(!is_plainly_ordered(region, shadow->reads[cell].latest) ||
                                       !is_plainly_ordered(region, shadow->reads[cell].earlier)))
             return false;
-        shadow->writes[cell] = present | site;
+        shadow->writes[cell] = ptx_times.present | site;
     } else if (UNLIKELY(region->space != LOCAL)) {
         return false;
     }
