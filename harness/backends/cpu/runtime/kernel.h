@@ -4,9 +4,7 @@
 #include "arithmetic.h"
 #include "matrix.h"
 #include "ptx.h"
-
-#define DECLARE_ANY(bits) typedef u##bits __attribute__((aligned(1), may_alias)) any_u##bits;
-DECLARE_ANY(8) DECLARE_ANY(16) DECLARE_ANY(32) DECLARE_ANY(64) DECLARE_ANY(128)
+#include "tiles.h"
 
 /* A function counts its steps in a local and pays on each backward jump, so no loop escapes the budget. */
 #define PAY(steps, site)                                     \

@@ -73,7 +73,7 @@ INLINE void watch(Region *region, u64 offset, u32 width, Action action, Strength
     if (!region->watched) return;
     Stamp stamp = ptx_times.present | strength << 16 | site;
     check_for_races((Access){region, offset, width, action, strength, stamp}, value);
-    renew_shortcuts(&region->shadow);
+    renew_shortcuts(region);
 }
 
 INLINE u128 bytes_at(const Region *region, u64 offset, u32 width) {

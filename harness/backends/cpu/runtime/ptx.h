@@ -74,7 +74,7 @@ EXPORT u64 ptx_clock(void);
  * An address holds its region's number and a biased offset, so that x[-1] still belongs to x.
  * Shared-space addresses are the same in 32 bits. */
 
-enum { DYNAMIC_SHARED = 1, RESERVED_SHARED, PARAMETERS, FIRST_VARIABLE, FIRST_FRAME = 1 << 16 };
+enum { DYNAMIC_SHARED = 1, RESERVED_SHARED, PARAMETERS, FIRST_VARIABLE, SHARED_REGIONS = 256, FIRST_FRAME = 1 << 16 };
 
 #define ADDRESS(region) ((u64)(region) << 40 | 1ull << 39)
 #define SHARED_ADDRESS(region) ((u32)(region) << 24 | 1u << 23)
@@ -89,6 +89,9 @@ EXPORT Space ptx_space_of(u64 address);
 
 typedef enum { PLAIN, VOLATILE, BLOCK_ATOMIC, ATOMIC } Strength;
 typedef enum { BLOCK_SCOPE, DEVICE_SCOPE } Scope;
+
+#define DECLARE_ANY(bits) typedef u##bits __attribute__((aligned(1), may_alias)) any_u##bits;
+DECLARE_ANY(8) DECLARE_ANY(16) DECLARE_ANY(32) DECLARE_ANY(64) DECLARE_ANY(128)
 
 #define DECLARE_ACCESSES(bits)                               \
     EXPORT u##bits ptx_load_u##bits(u64 address, Site site); \

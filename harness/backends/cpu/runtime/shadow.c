@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 
 #include "runtime.h"
+#include "tiles.h"
 
 enum { POOL_SIZE = 192 << 20, WIDEST_CELL_SHIFT = 4 };
 
@@ -11,12 +12,15 @@ typedef struct Overflow {
     Pair cells[];
 } Overflow;
 
+Tile ptx_tiles[SHARED_REGIONS];
+
 static u8 *pool;
 static u64 pool_used;
 static Overflow *overflows;
 
 void reset_shadows(void) {
     for (u32 id = 0; id < region_count; id++) regions[id].shadow = (Shadow){.shift = WIDEST_CELL_SHIFT};
+    memset(ptx_tiles, 0, MIN(region_count, SHARED_REGIONS) * sizeof(Tile));
     pool_used = 0;
     while (overflows) {
         Overflow *next = overflows->next;

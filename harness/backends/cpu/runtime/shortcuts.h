@@ -4,6 +4,7 @@
 #pragma once
 
 #include "ordering.h"
+#include "tiles.h"
 
 /* Before the start of a region this gives an offset past the end of any. */
 INLINE u64 unsigned_offset_of(u64 address) { return (address ^ 1ull << 39) << 24 >> 24; }
@@ -12,11 +13,20 @@ INLINE bool is_aligned_inside(const Region *region, u64 offset, u32 width) {
     return LIKELY(offset % width == 0) && LIKELY(offset + width <= region->size);
 }
 
+INLINE void renew_tile(const Region *region) {
+    const Shadow *shadow = &region->shadow;
+    Tile *tile = &ptx_tiles[region - regions];
+    *tile = (Tile){.data = region->data, .writes = shadow->writes, .reads = shadow->reads};
+    if (shadow->simple_read && shadow->writes) tile->cell_count[shadow->shift] = region->size >> shadow->shift;
+}
+
 /* Call it after the full checks, which alone change a shadow's shape. */
-INLINE void renew_shortcuts(Shadow *shadow) {
+INLINE void renew_shortcuts(Region *region) {
+    Shadow *shadow = &region->shadow;
     bool is_simple = !shadow->atomic_writes && !shadow->atomic_reads && !shadow->has_copies;
     shadow->simple_read = (is_simple && shadow->reads) << shadow->shift;
     shadow->simple_write = (is_simple && shadow->writes) << shadow->shift;
+    if (region->space == SHARED) renew_tile(region);
 }
 
 INLINE bool is_safe_to_read(const Region *region, u64 offset, u32 width) {

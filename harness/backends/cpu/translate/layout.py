@@ -51,6 +51,10 @@ class Layout:
             return function_address(self.function_numbers[symbol.name])
         return None
 
+    def is_shared(self, name: str) -> bool:
+        variable = self.module.variables.get(name)
+        return variable is not None and variable.space == "shared"
+
     def dynamic_shared_name(self, entry: str) -> str | None:
         variables = referenced_variables(self.module, entry)
         return next((variable.name for variable in variables if is_dynamic_shared(variable)), None)

@@ -97,6 +97,8 @@ def load(scope: Scope, instruction: Instruction) -> str:
         value = f"ptx_load_strong({address}, {transfer.width}, {transfer.strength}, {site})"
     elif scope.facts.is_swapped(source):
         value = f"ptx_load_strong({address}, {transfer.width}, ATOMIC, {site})"
+    elif region := scope.tile_loads.get(instruction):
+        value = f"load_tile_{transfer.whole}({region}, {address}, {site})"
     else:
         value = f"ptx_load_{transfer.whole}({address}, {site})"
     return before + unpack(scope, _elements(target), value, transfer.type)

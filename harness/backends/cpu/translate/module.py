@@ -8,6 +8,7 @@ from harness.backends.cpu.translate.facts import Facts
 from harness.backends.cpu.translate.function import FunctionWriter
 from harness.backends.cpu.translate.layout import Layout, is_dynamic_shared
 from harness.backends.cpu.translate.scope import Scope
+from harness.backends.cpu.translate.tiles import choose_tile_loads
 from harness.errors import Unsupported
 from harness.ptx import referenced_variables
 from harness.ptx.ir import Module
@@ -28,7 +29,9 @@ class Translation:
 def translate(module: Module, entries: Sequence[str], symbols: Sequence[str] = ()) -> Translation:
     layout = Layout(module, entries, symbols)
     facts = Facts(layout.functions, layout.variables)
-    scopes = [Scope(layout, facts, item) for item in layout.functions.values() if item.body is not None]
+    tile_loads = choose_tile_loads(layout)
+    defined = (function for function in layout.functions.values() if function.body is not None)
+    scopes = [Scope(layout, facts, function, tile_loads[function.name]) for function in defined]
     local = (
         variable for scope in scopes for variable in scope.function.variables if variable.space == "local"
     )

@@ -1,6 +1,7 @@
 """The C for one function's operands."""
 
 import re
+from collections.abc import Mapping
 from itertools import count
 
 from harness.backends.cpu.addresses import PARAMETERS, address
@@ -42,11 +43,14 @@ class Refusal(Exception):
 
 
 class Scope:
-    def __init__(self, layout: Layout, facts: Facts, function: Function) -> None:
+    def __init__(
+        self, layout: Layout, facts: Facts, function: Function, tile_loads: Mapping[Instruction, int]
+    ) -> None:
         self.layout = layout
         self.all_facts = facts
         self.facts: FunctionFacts = facts.of(function)
         self.function = function
+        self.tile_loads = tile_loads
         self.variables: dict[str, Variable] = {
             variable.name: variable
             for variable in (*function.parameters, *function.results, *function.variables)
@@ -97,22 +101,18 @@ class Scope:
             raise Refusal
         base = "0" if operand.base is None else self.read(operand.base, "u64")
         total = f"{base} + {operand.offset}ll" if operand.offset else base
-        is_shared = space == "shared" or (isinstance(operand.base, Symbol) and self._is_shared(operand.base))
-        return f"generic_from_shared({total})" if is_shared else total
+        names_shared = isinstance(operand.base, Symbol) and self.layout.is_shared(operand.base.name)
+        return f"generic_from_shared({total})" if space == "shared" or names_shared else total
 
     def frame_address(self, name: str) -> str:
         return self.name(name) + "address"
-
-    def _is_shared(self, symbol: Symbol) -> bool:
-        variable = self.layout.module.variables.get(symbol.name)
-        return variable is not None and variable.space == "shared"
 
     def _symbol(self, symbol: Symbol) -> str:
         if symbol.name in self.kernel_offsets:
             return f"{address(PARAMETERS) + self.kernel_offsets[symbol.name] + symbol.offset:#x}ull"
         if symbol.name in self.facts.framed:
             return f"({self.frame_address(symbol.name)} + {symbol.offset})"
-        if self._is_shared(symbol):
+        if self.layout.is_shared(symbol.name):
             return f"(SHARED_ADDRESS({self.layout.regions[symbol.name]}) + {symbol.offset})"
         if (value := self.layout.address_of(symbol)) is None:
             raise Refusal
