@@ -16,7 +16,11 @@ typedef enum { FORMAT_F32, FORMAT_TF32, FORMAT_F16, FORMAT_BF16, FORMAT_E4M3, FO
 #define from_bf16(bits) from_f32((u32)(bits) << 16)
 #define bits_f32(value) PUN(float, u32, value)
 #define to_f64(value) PUN(double, u64, value)
-INLINE u32 to_f32(float value) { return UNLIKELY(value != value) ? 0x7fffffff : bits_f32(value); }
+INLINE u32 to_f32(float value) {
+    if (LIKELY(value == value)) return bits_f32(value);
+    __asm__ volatile(""); /* Keeps this a branch. A conditional move would delay every result. */
+    return 0x7fffffff;
+}
 PURE float from_f16(u16 bits);
 PURE float from_e4m3(u8 bits);
 #define from_e5m2(bits) from_f16((u16)(bits) << 8)
