@@ -15,11 +15,13 @@ from benchmarks.workloads import device
 
 def measure_cases() -> Iterator[Row]:
     device()
-    run_cases("cases", "--cuda-backend=gpu", "-n", "4")  # Fills the compile cache.
+    run_cases("cases", "--cuda-backend=gpu", "-n", "8")  # Fills the compile cache.
     usage = run_cases("cases", "--cuda-backend=gpu")
     examples = sum(len(test["examples"]) for test in usage.tests)
     detail = f"{len(usage.tests)} tests, {examples:,} examples"
     yield at_most("warm `pytest cases/`, for each test", usage.seconds / len(usage.tests), 1, " s", detail)
+    parallel = run_cases("cases", "--cuda-backend=gpu", "-n", "8")
+    yield Row("the same with `-n 8`", f"{parallel.seconds / len(parallel.tests):.2f} s")
 
 
 def measure_bystander() -> Iterator[Row]:

@@ -88,7 +88,8 @@ class Machine(Protocol):
     ) -> None:
         """Take the buffers, reset every device variable, then set those in `symbols` (by C++ name).
 
-        `poison` is the byte that memory holds before anything writes it.
+        `poison` is the byte that memory holds before anything writes it. The same list of buffers may come
+        twice, but the host does not write to them between unless it has called `download`.
         """
 
     def launch(self, launch: Launch) -> list[Finding]:

@@ -15,6 +15,8 @@ from harness.example.dtypes import DType, components, is_float
 from harness.example.views import BufferView
 from harness.spec.builtins import Struct
 
+_FLOATS = (Kind.FLOAT, Kind.BFLOAT)
+
 
 class Mismatch(Exception):
     def __init__(self, problem: str, position: int | None = None) -> None:
@@ -138,7 +140,7 @@ def _may_point_at(wanted: Type, dtype: DType) -> bool:
 
 
 def _same_element(wanted: Type, dtype: DType) -> bool:
-    if wanted.kind in (Kind.FLOAT, Kind.BFLOAT):
+    if wanted.kind in _FLOATS:
         return dtype.name == wanted.dtype
     # Kernels that avoid the half types take their bits as shorts.
     return dtype.itemsize == wanted.itemsize and (not is_float(dtype) or dtype.itemsize == 2)
@@ -149,7 +151,7 @@ def _number(argument: Any, wanted: Type) -> bytes:
         argument = argument.item()
     if not isinstance(argument, (int, float, Real)):  # The first two are much quicker to test.
         raise Mismatch(f"is not a number, but the kernel takes {wanted}")
-    if wanted.kind in (Kind.FLOAT, Kind.BFLOAT):
+    if wanted.kind in _FLOATS:
         return np.array(float(argument), wanted.dtype).tobytes()
     try:
         whole = int(argument)  # type: ignore[arg-type]

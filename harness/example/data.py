@@ -77,10 +77,10 @@ class Data:
 
     def initial(self, name: str) -> Array:
         """Read-only. The contents of an unwritten buffer are undefined."""
-        if name not in self._arrays:
-            self._arrays[name] = array = self._make(self.scope.case.buffers[name])
-            array.flags.writeable = False
-        return self._arrays[name]
+        if (array := self._arrays.get(name)) is None:
+            array = self._arrays[name] = self._make(self.scope.case.buffers[name])
+            array.setflags(write=False)
+        return array
 
     def has_nan(self) -> bool:
         filled = (self.initial(spec.name) for spec in self.scope.case.buffers.values() if spec.fill)
@@ -90,7 +90,7 @@ class Data:
         layout = self.layout(spec)
         # Zeros, so that the padding of records is the same every time. Untouched pages cost nothing.
         array = np.zeros(layout.shape, layout.dtype, "F" if spec.column_major else "C")
-        label = f"{spec.name}, {self._kind!s}"
+        label = f"{spec.name}, {self._kind}"
         if spec.seeded:
             seed_array(array, self._kind, rewound_generator(self.scope.entropy(label)))
         elif fill := spec.fill:

@@ -33,7 +33,7 @@ class Examiner:
 
     def examine(self, request: Request) -> Reply:
         """Raises `CaseError` for a fault that is not the kernel's."""
-        scope = self._scope.at(request.sizes)
+        scope = self._scope.at(request.sizes, is_quiet=True)
         while True:
             reply = Reply()
             try:

@@ -1,7 +1,6 @@
 """An example's launches and symbols, packed for a machine."""
 
 from collections.abc import Generator, Iterator, Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -64,26 +63,19 @@ class Script:
         self, data: Data, planned: Sequence[tuple[LaunchSpec, Geometry]], compiled: Compiled
     ) -> None:
         self._data = data
-        self._scope = data.scope
-        self._planned = planned
+        self._scope = scope = data.scope
         self._compiled = compiled
-        self._names = list(data.scope.case.buffers)
+        self._names = list(scope.case.buffers)
+        symbols = [(scope.substitute(name), value) for name, value in scope.case.symbols]
+        self.symbols = {name: self._symbol(name, value) for name, value in symbols}
+        self._fixed_calls = [
+            self._call(geometry, unwrap(scope.evaluate(spec.args, self._view)), spec.args.place)
+            for spec, geometry in planned
+        ]
 
     def calls(self, buffers: Sequence[Buffer]) -> Iterator[Call]:
         loop = self._scope.case.launch_loop
         return self._run_loop(loop, LoopBuffers(buffers)) if loop else iter(self._fixed_calls)
-
-    @cached_property
-    def symbols(self) -> dict[str, bytes]:
-        names = ((self._scope.substitute(name), value) for name, value in self._scope.case.symbols)
-        return {name: self._symbol(name, value) for name, value in names}
-
-    @cached_property
-    def _fixed_calls(self) -> list[Call]:
-        return [
-            self._call(geometry, unwrap(self._scope.evaluate(spec.args, self._view)), spec.args.place)
-            for spec, geometry in self._planned
-        ]
 
     def _view(self, name: str) -> BufferView:
         return BufferView.of(self._data.initial(name), self._names.index(name))

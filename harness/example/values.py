@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, cached_property, partial
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
@@ -29,6 +28,7 @@ class Judge:
         self._entry = entry
         self._data = data
         self._scope = data.scope
+        self._value = data.scope.evaluate(entry.value, lambda name: widen(self._initial(name)))
 
     def is_plainly_right(self, final: Mapping[str, Array]) -> bool:
         """A small float buffer is within the least that a default tolerance can be, and so holds no poison.
@@ -73,10 +73,6 @@ class Judge:
         """For each field of what the key selects, its expected values and how far from them it may lie."""
         if _comparable(selected, self.expected):
             yield from ((each.expected, self._tolerance(each)) for _, each in self._comparisons(selected))
-
-    @cached_property
-    def _value(self) -> Any:
-        return self._scope.evaluate(self._entry.value, lambda name: widen(self._initial(name)))
 
     @cached_property
     def expected(self) -> Array:

@@ -1,6 +1,7 @@
 """An example's buffers on the device: in one allocation, with guard bands between them."""
 
 from collections.abc import Iterator, Sequence
+from enum import Enum, auto
 from typing import Any, Protocol
 
 import numpy as np
@@ -35,15 +36,27 @@ class Memory(Protocol):
     def download(self) -> None: ...
 
 
+class _Copy(Enum):
+    INITIAL = auto()
+    """Of the buffers as placed. A pass that fetched nothing leaves it for the next."""
+    CURRENT = auto()
+
+
 class Arena:
     def __init__(self, driver: Any) -> None:
         self._driver = driver
         self._staging: NDArray[np.uint8] = driver.pagelocked_empty(_STAGING, np.uint8)
+        self._staging_has: _Copy | None = None
+        self._staged: memoryview | None = None
+        self._poison = 0
         self._grow(_STEP)
         self.buffers: Sequence[Buffer] = ()
         self.addresses: list[int] = []
 
     def place(self, buffers: Sequence[Buffer], poison: int) -> None:
+        if self._staging_has is _Copy.INITIAL and buffers is self.buffers and poison == self._poison:
+            self._driver.memcpy_htod_async(self._base, self._staged)
+            return
         self.buffers, self._poison = buffers, poison
         self._spans, size = [], 0
         for buffer in buffers:
@@ -53,7 +66,7 @@ class Arena:
             self._grow(size)
         self.addresses = [self._base + span.start for span in self._spans]
         self._staged = self._staging[:size].data if 0 < size <= _STAGING else None
-        self._staged_is_current = False
+        self._staging_has = None if self._staged is None else _Copy.INITIAL
         if self._staged is not None:
             self._staging[:size].fill(poison)
             for buffer, span in zip(buffers, self._spans, strict=True):
@@ -87,17 +100,18 @@ class Arena:
                 copy_out(self._driver, self._base + span.start, buffer)
 
     def touch(self) -> None:
-        self._staged_is_current = False
+        if self._staging_has is _Copy.CURRENT:
+            self._staging_has = None
 
     def queue_download(self) -> None:
         if self._staged is not None:
             self._driver.memcpy_dtoh_async(self._staged, self._base)
-            self._staged_is_current = True
+            self._staging_has = _Copy.CURRENT
 
     def _fetch_staged(self) -> None:
-        if self._staged is not None and not self._staged_is_current:
+        if self._staged is not None and self._staging_has is not _Copy.CURRENT:
             self._driver.memcpy_dtoh(self._staged, self._base)
-            self._staged_is_current = True
+            self._staging_has = _Copy.CURRENT
 
     def _is_unchanged(self, buffer: Buffer, start: int) -> bool:
         for at in range(0, buffer.raw.size, _STAGING):
