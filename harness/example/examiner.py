@@ -1,6 +1,7 @@
 """Running examples of one test on a back end."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -23,7 +24,8 @@ _BOUNDS_CHECKS = {Check.BOUNDS, Check.BOUNDS_OPTIMIZED}
 class Examiner:
     def __init__(self, case: Case, variant: Variant, seed: int, backend: Backend, monitor: Monitor) -> None:
         self._case = case
-        self._scope = Scope(case, variant, {}, seed)
+        self._variant = variant
+        self._seed = seed
         self._backend = backend
         self._monitor = monitor
         self._loop_kernels: list[str] = []
@@ -33,7 +35,7 @@ class Examiner:
 
     def examine(self, request: Request) -> Reply:
         """Raises `CaseError` for a fault that is not the kernel's."""
-        scope = self._scope.at(request.sizes, is_quiet=True)
+        scope = self._scope.at(request.sizes)
         while True:
             reply = Reply()
             try:
@@ -51,6 +53,11 @@ class Examiner:
             if reply.checks & _BOUNDS_CHECKS:
                 reply.checks.discard(Check.GUARD_BANDS)
             return reply
+
+    @cached_property
+    def _scope(self) -> Scope:
+        """It runs `reference.py`, which may raise."""
+        return Scope(self._case, self._variant, {}, self._seed)
 
     def _try_kinds(self, scope: Scope, request: Request, reply: Reply) -> None:
         for kind in request.kinds if self._kinds_differ else request.kinds[:1]:

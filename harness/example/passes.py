@@ -114,7 +114,7 @@ class Player:
             buffer.raw.fill(output_poison if spec.role is Role.OUTPUT else poison)
         else:
             buffer = Buffer(spec.name, initial, is_input, unwritten=False)
-            if not is_input:
+            if not is_input or self._case.launch_loop:  # A loop keeps views of its buffers.
                 buffer.make_writable()
         return buffer
 

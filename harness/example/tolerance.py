@@ -11,6 +11,8 @@ from harness.example.dtypes import Array, DType, float_info, widen
 _RTOL = {"float64": 1e-12, "float32": 3e-5, "bfloat16": 2**-6}
 _ROUNDINGS = 4
 """Other narrow floats may be off by this many units in the last place."""
+_LOOSEST = 0.25
+"""Four units of an 8-bit float would let nearly anything pass."""
 _SEEDED_SCALE = 8.0
 _SAMPLE = 1 << 16
 
@@ -26,7 +28,7 @@ class Tolerance:
 
 @cache
 def base_rtol(dtype: DType) -> float:
-    return _RTOL.get(dtype.name) or _ROUNDINGS * float(float_info(dtype).eps)
+    return _RTOL.get(dtype.name) or min(_ROUNDINGS * float(float_info(dtype).eps), _LOOSEST)
 
 
 def default_rtol(dtype: DType, terms: int) -> float:

@@ -24,6 +24,8 @@ _SMALL = 1 << 16
 
 
 class Judge:
+    """Evaluates the reference as it is made."""
+
     def __init__(self, entry: Expectation, data: Data) -> None:
         self._entry = entry
         self._data = data
@@ -78,13 +80,13 @@ class Judge:
     def expected(self) -> Array:
         entry = self._entry
         expected = numbers(self._value, entry.value, self._scope)
-        del self._value  # It may be a narrower copy of a large array.
         if has_nan(expected) and not entry.nan and not self._data.has_nan():
             hint = (
                 "Seeded data has both signs. Give the inputs a fill that suits the reference, such as "
                 "`= rng.uniform(1, 2, n)`; or, if NaN is right, write the entry as {value: ..., nan: true}."
             )
             raise self._scope.error(entry.value.place, "the expected value holds NaN", hint)
+        self._value = expected  # Lets go of what may be a narrower copy of a large array.
         return expected
 
     @property

@@ -22,6 +22,8 @@ def untested(
 ) -> Iterator[str]:
     ran = [example for example in examples if example.reply.verdict is not Verdict.SKIPPED]
     yield from _left_out(dimensions, ran, conclusion.left_out)
+    if all(bug.excused for bug in conclusion.bugs):
+        yield from _one_kind_of_data(dimensions, ran, conclusion)
     if conclusion.out_of_time:
         yield f"the rest of the sizes between boundaries: {_hints(['time'])}"
     skipped = (example.reply for example in examples if example.reply.verdict is Verdict.SKIPPED)
@@ -57,6 +59,18 @@ def _left_out(
         named = sizes_text({dimension.name: size for dimension, size in zip(dimensions, first, strict=True)})
         more = f" and {counted(len(others), 'other boundary size')}" if others else ""
         yield f"{named or 'the only example'}{more}: {_hints([budget])}"
+
+
+def _one_kind_of_data(
+    dimensions: Sequence[Dimension], ran: Collection[Example], conclusion: Conclusion
+) -> Iterator[str]:
+    """Where the largest examples had one kind, and so a fault that begins there could have passed."""
+    settled = [example for example in ran if tuple(example.sizes.values()) not in conclusion.light]
+    hint = _hints(["time" if conclusion.out_of_time else "work"])
+    for name in (dimension.name for dimension in dimensions if settled):
+        reached, largest = (max(example.sizes[name] for example in each) for each in (settled, ran))
+        if reached < largest:
+            yield f"other kinds of data for {name} above {reached}, up to {largest}: {hint}"
 
 
 def _hints(budgets: Iterable[str]) -> str:

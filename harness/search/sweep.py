@@ -30,7 +30,7 @@ def sweep_boundaries(trials: Trials, purse: Purse) -> dict[Sizes, str]:
     milestones = _milestones(trials, essential)
     _run_all(trials, milestones, within.share(0.25))
     reach = purse.beside(2 * trials.budget.example_work)
-    _run_all(trials, _summits(trials, essential, trials.budget.example_work), reach)
+    _run_all(trials, _summits(trials, essential), reach)
     _run_all(trials, milestones, within.share(0.3), thorough=True)
     _run_all(trials, essential, within)
     _run_all(trials, essential, reach.share(1 if _can_finish(trials, essential, reach) else 0.3))
@@ -58,12 +58,11 @@ def sweep_between(trials: Trials, purse: Purse, rng: Random) -> None:
 
 def confirm_the_summits(trials: Trials, purse: Purse) -> None:
     """A fault may need both a large size and one kind of data. Ragged summits show more, so they go first."""
-    axes, work = len(trials.space.axes), trials.budget.example_work
+    work = THOROUGH * trials.budget.example_work * min(len(trials.space.axes), 2)
     passes = _cheapest_first(
         trials, (sizes for sizes, result in trials.results.items() if result.bug is None)
     )
-    summits = list(_summits(trials, passes, work / (axes + 1) if axes > 1 else work))
-    _run_all(trials, reversed(summits), purse.beside(THOROUGH * work), thorough=True)
+    _run_all(trials, reversed(list(_summits(trials, passes))), purse.beside(work), thorough=True)
 
 
 def _settle_the_record(trials: Trials, essential: list[Sizes], purse: Purse) -> None:
@@ -126,11 +125,11 @@ def _milestones(trials: Trials, candidates: list[Sizes]) -> list[Sizes]:
     return _cheapest_first(trials, dearest.values())
 
 
-def _summits(trials: Trials, candidates: list[Sizes], work: float) -> Iterator[Sizes]:
-    """The largest within `work`: in each size, then in bytes. Each is chosen once those before have run."""
+def _summits(trials: Trials, candidates: list[Sizes]) -> Iterator[Sizes]:
+    """The largest that can run: in each size, then in bytes. Each is chosen once those before it have run."""
 
     def runnable() -> list[Sizes]:
-        affordable = (sizes for sizes in candidates if trials.costs_at_most(sizes, work))
+        affordable = (s for s in candidates if trials.costs_at_most(s, trials.budget.example_work))
         return [sizes for sizes in affordable if not trials.space[sizes].refused]
 
     axes = range(len(trials.space.axes))

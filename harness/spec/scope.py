@@ -22,7 +22,6 @@ BufferLookup = Callable[[str], Any]
 """Gives a buffer's contents by name, or the proxy that a launch loop gets as `buffers`."""
 PLACEHOLDER = re.compile(rf"[${DOLLAR}]([A-Za-z_][A-Za-z0-9_]*)")
 _quiet_eval = np.errstate(all="ignore")(eval)
-"""Slower than most expressions are."""
 
 
 class Scope:
@@ -37,12 +36,11 @@ class Scope:
         self._globals = global_names(case.reference)
         self._steady: dict[tuple[object, str], Any] = {}
         self._entropy: int | None = None
-        self._is_quiet = False
 
-    def at(self, sizes: Mapping[str, int], is_quiet: bool = False) -> "Scope":
-        """The same variant at other sizes. `is_quiet` where the caller silences NumPy's warnings itself."""
+    def at(self, sizes: Mapping[str, int]) -> "Scope":
+        """The same variant at other sizes."""
         scope = Scope(self.case, self._variant, sizes, self._seed)
-        scope._steady, scope._is_quiet = self._steady, is_quiet
+        scope._steady = self._steady
         return scope
 
     def read(self, reader: Callable[..., T], expression: Expression, *arguments: Any) -> T:
@@ -69,7 +67,8 @@ class Scope:
     ) -> Any:
         names = self.bind(expression, buffers, rng)
         try:
-            return (eval if self._is_quiet or expression.only_names else _quiet_eval)(expression.code, names)
+            # Most are only names, and quieting NumPy takes longer than they do.
+            return (eval if expression.only_names else _quiet_eval)(expression.code, names)
         except (Exception, SystemExit) as error:
             raise self.raised(expression.place, error) from None
 

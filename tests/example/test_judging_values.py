@@ -83,3 +83,18 @@ def test_a_tolerance_that_lets_zeros_pass_draws_a_warning(cpu_lab):
     assert cpu_lab.search(cpu_lab.case(spec, SOURCE)).warnings == []
     (warning,) = cpu_lab.search(cpu_lab.case(spec + "tolerance: {atol: 1}", SOURCE)).warnings
     assert "an all-zero output would have passed `z`" in warning
+
+
+def test_an_8_bit_float_may_not_be_off_by_a_factor_of_two(cpu_lab):
+    source = "__global__ void store(unsigned char* z, int bits) { *z = bits; }"
+    spec = """
+        sizes: {bits: [0x3C, 0x40]}
+        outputs:
+          z: E5M2[1]
+        launch: {kernel: store, grid: 1, block: 1, args: "z, bits"}
+        expect:
+          z: 1
+    """
+    case = cpu_lab.case(spec, source, "from ml_dtypes import float8_e5m2 as E5M2")
+    one, two = (cpu_lab.examine(case, {"bits": bits}).verdict for bits in (0x3C, 0x40))
+    assert (one, two) == (Verdict.PASS, Verdict.WRONG_VALUE)

@@ -89,3 +89,21 @@ def test_the_search_learns_the_block_of_a_launch_loop(cpu_lab):
     """
     record = cpu_lab.search(cpu_lab.case(spec, source, reference))
     assert (record.smallest.sizes, record.pattern) == ({"n": 193}, "n > 192 and n % 192 != 0")
+
+
+def test_a_launch_loop_sees_an_input_that_the_kernel_changed(lab):
+    reference = """
+        def until_scribbled(b):
+            while b.x[2] != 100:
+                yield dict(kernel="scribble", grid=1, block=4, args=(b.x, b.z, 2))
+    """
+    spec = """
+        inputs:
+          x: float32[4]
+        outputs:
+          z: float32[4]
+        launch: until_scribbled(buffers)
+        expect:
+          z: x
+    """
+    assert lab.examine(lab.case(spec, SOURCE, reference)).verdict is Verdict.INPUT_MODIFIED

@@ -1,5 +1,6 @@
 """What is said of outputs that are unwritten or wrong, and of inputs that changed."""
 
+import os
 from pathlib import Path
 
 import pytest
@@ -109,3 +110,20 @@ def test_one_changed_element_of_a_large_input_is_found(lab, where):
     """
     (finding,) = lab.examine(lab.case(spec, SOURCE)).findings
     assert finding.details["first"].startswith(f"x[{where}] was ")
+
+
+def test_a_reference_that_raises_only_in_the_worker_is_blamed(cpu_lab):
+    reference = f"import os; assert os.getpid() == {os.getpid()}"
+    case = cpu_lab.case(COPY.format(count=8, expect="z: x", fill="", x="x"), SOURCE, reference)
+    with pytest.raises(CaseError, match=r"reference\.py raised AssertionError"):
+        cpu_lab.examine(case)
+
+
+def test_a_reference_may_set_numpys_error_handling_for_itself(cpu_lab):
+    reference = """
+        def strict(n):
+            np.seterr(all="raise")
+            return n
+    """
+    spec = COPY.format(count="strict(8)", expect="z: x + np.isinf(np.log(0 * x)) - 1", fill="", x="x")
+    assert cpu_lab.examine(cpu_lab.case(spec, SOURCE, reference)).verdict is Verdict.PASS

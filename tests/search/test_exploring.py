@@ -192,7 +192,8 @@ def test_the_top_of_a_range_is_run_however_little_is_left_for_the_rest(pretend, 
         ({"n": range(1, 2**24 + 1)}, "n > 2**23"),
         ({"n": range(1, 2**24 + 1)}, "n > 2**22 and n % 256"),
         ({"m": range(1, 2**22), "n": range(1, 2**22)}, "n > 2**21"),
-        ({"m": range(1, 4098), "n": range(1, 4098)}, "m * n > 2**21"),
+        ({"m": range(1, 4098), "n": range(1, 4098)}, "m * n > 2**23"),
+        ({"n": range(1, 2**24 + 1), "k": range(1, 3)}, "n > 2**23"),
     ],
 )
 def test_a_fault_that_needs_a_large_size_and_one_kind_of_data_is_found(pretend, ranges, bug):

@@ -65,3 +65,8 @@ def test_a_pattern_that_could_not_be_tested_is_not_printed(pretend):
         pretend(LINE, "n > 256").search(first=[(256,), (257,)], work=10**6, example_work=600_000).pattern
         is None
     )
+
+
+def test_a_pattern_is_tested_with_every_kind_of_data_once_that_matters(pretend):
+    kernel = pretend({"n": range(1, 2**24 + 1)}, "n > 2**22", needs_thorough=True)
+    assert kernel.search(work=4 * 10**8).pattern == "n > 2**22"

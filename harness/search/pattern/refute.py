@@ -83,7 +83,7 @@ def _challenge(trials: Trials, formula: Formula, purse: Purse, rng: Random) -> i
 def _run_challenge(trials: Trials, formula: Formula, sizes: Sizes, purse: Purse) -> Result | None:
     """Where a pass is foretold and dear, one kind of data has to do."""
     cheap = trials.costs_at_most(sizes, purse.work / (THOROUGH * _CHALLENGES))
-    thorough = cheap or formula.holds(sizes) or sizes in trials.provisional
+    thorough = cheap or trials.data_matters or formula.holds(sizes) or sizes in trials.provisional
     return trials.run(sizes, Origin.PATTERN, purse, thorough=thorough)
 
 

@@ -25,7 +25,7 @@ INLINE pred note_tile_read(const Tile *tile, u64 offset, u32 width, Site site) {
     if (UNLIKELY(cell >= tile->cell_count[shift])) return 0;
     Stamp write = tile->writes[cell];
     if (UNLIKELY(write < times->block_start || write >= times->barrier)) return 0;
-    Pair *reads = &tile->reads[cell];
+    Pair *reads = &tile->reads[cell]; /* No other block's reads matter here, so a thread's number is enough. */
     if (UNLIKELY(reads->earlier < times->barrier || is_same_thread(reads->earlier, times->present))) {
         if (!is_same_thread(reads->latest, times->present)) reads->earlier = reads->latest;
     } else if (UNLIKELY(reads->earlier <= times->last_subtle_order)) {
