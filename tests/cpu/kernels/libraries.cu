@@ -88,9 +88,16 @@ KERNEL(cub_look_back) {
     State state;
     state.d_tile_descriptors = (State::TxnWord*)zeros;
     int item = x[GID], total;
+    // This is otherwise a launch of its own. Zeros would tell a block that there is nothing to wait for.
+    int* initialized = &zeros[255];
+    if (BID == 0) state.InitializeStatus(gridDim.x);
+    __syncthreads();
+    __threadfence();
+    if (GID == 0) atomicExch(initialized, 1);
+    if (TID == 0) while (!atomicAdd(initialized, 0)) {}
+    __threadfence();
+    __syncthreads();
     if (BID == 0) {
-        // The padding is otherwise set by a launch of its own.
-        if (TID < 32) state.SetInclusive(TID - 32, 0);
         Scan(scan).InclusiveSum(item, item, total);
         if (TID == 0) state.SetInclusive(0, total);
     } else {
