@@ -32,9 +32,10 @@ def fields(array: Array, label: str = "") -> list[tuple[str, Array]]:
 
 def components(array: Array) -> list[Array]:
     """Like `fields`, with complex numbers in two parts."""
-    if array.dtype.names is None:
-        return [array.real, array.imag] if array.dtype.kind == "c" else [array]
-    return [part for name in array.dtype.names for part in components(array[name])]
+    parts: list[Array] = []
+    for _, field in fields(array):
+        parts += (field.real, field.imag) if field.dtype.kind == "c" else (field,)
+    return parts
 
 
 def has_nan(array: Array) -> bool:
@@ -74,8 +75,6 @@ def read_only(array: Array) -> Array:
 
 def same_bytes(first: Array, second: Array) -> bool:
     """Of two arrays with one layout, a piece at a time."""
-    if first.size <= _PIECE:
-        return first.tobytes("A") == second.tobytes("A")
     one, other = first.ravel("K"), second.ravel("K")
     starts = range(0, one.size, _PIECE)
     return all(one[at : at + _PIECE].tobytes() == other[at : at + _PIECE].tobytes() for at in starts)

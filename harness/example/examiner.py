@@ -30,6 +30,7 @@ class Examiner:
         self._monitor = monitor
         self._loop_kernels: list[str] = []
         self._last_built: tuple[Program, Builds] | None = None
+        """The back end remembers it too, but asking takes two announcements."""
         buffers = case.buffers.values()
         self._kinds_differ = any(spec.seeded or (spec.fill and "rng" in spec.fill.names) for spec in buffers)
 

@@ -39,7 +39,7 @@ class Pass(Struct):
 
     @property
     def finished(self) -> bool:
-        return not self.findings or ENDS_A_PASS.isdisjoint(finding.verdict for finding in self.findings)
+        return ENDS_A_PASS.isdisjoint([finding.verdict for finding in self.findings])
 
 
 def spoils_values(findings: list[Finding]) -> bool:

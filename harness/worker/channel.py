@@ -23,7 +23,10 @@ _DECODERS: dict[bytes, msgspec.msgpack.Decoder[Any]] = {
 
 
 class Channel:
-    """Requests and replies go as MessagePack, as pickling them would be a fifth of a small example's time."""
+    """Requests and replies go as MessagePack, as pickling them would be a fifth of a small example's time.
+
+    The framing is ours for the same reason: that of `multiprocessing` takes a dozen calls for each message.
+    """
 
     def __init__(self, connection: socket) -> None:
         self.close = connection.close
