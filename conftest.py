@@ -1,3 +1,3 @@
 """Loads the plugin in a checkout where the package has not been installed."""
 
-pytest_plugins = ["harness.plugin"]
+pytest_plugins = ["cuda_harness.plugin"]

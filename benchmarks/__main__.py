@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from benchmarks import emulation, kernel_time, scale, small_example, whole_runs
 from benchmarks.row import Row
-from harness.errors import Unavailable
+from cuda_harness.errors import Unavailable
 
 PARTS: dict[str, Callable[[], Iterator[Row]]] = {
     "kernels": kernel_time.measure,

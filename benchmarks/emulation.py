@@ -9,9 +9,9 @@ from statistics import median
 
 from benchmarks.row import Row, at_least
 from benchmarks.workloads import MATMUL, ROOT, SAXPY, Workload
-from harness.backends.emulation import CpuBackend
-from harness.errors import Unavailable
-from harness.example.request import Monitor, Phase
+from cuda_harness.backends.emulation import CpuBackend
+from cuda_harness.errors import Unavailable
+from cuda_harness.example.request import Monitor, Phase
 
 _SIZES = {SAXPY: 2**18, MATMUL: 96}
 _OCLGRIND = ("oclgrind", "--data-races", "--uninitialized", "--num-threads", "1")

@@ -9,11 +9,11 @@ from typing import Any
 
 from benchmarks.row import Row, at_least, at_most
 from benchmarks.workloads import LARGE, ROOT, Workload, device
-from harness.backends.gpu import GpuBackend, SanitizerBackend
-from harness.backends.gpu.module import LoadedModule
-from harness.backends.protocol import Machine
-from harness.errors import Unavailable
-from harness.runner.sanitizer import sanitizer_path
+from cuda_harness.backends.gpu import GpuBackend, SanitizerBackend
+from cuda_harness.backends.gpu.module import LoadedModule
+from cuda_harness.backends.protocol import Machine
+from cuda_harness.errors import Unavailable
+from cuda_harness.runner.sanitizer import sanitizer_path
 
 
 class Stopwatch:

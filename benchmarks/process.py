@@ -13,7 +13,7 @@ from typing import Any
 import psutil
 
 from benchmarks.workloads import ROOT
-from harness.errors import Unavailable
+from cuda_harness.errors import Unavailable
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def _high_water_marks(parent: psutil.Process) -> dict[int, int]:
     """Of pytest and its worker. A child that has not yet become another program only mirrors its parent."""
     marks = {}
     with suppress(psutil.Error, OSError, IndexError):
-        workers = (child for child in parent.children() if "harness.worker.child" in child.cmdline())
+        workers = (child for child in parent.children() if "cuda_harness.worker.child" in child.cmdline())
         for process in (parent, *workers):
             status = Path(f"/proc/{process.pid}/status").read_text()
             marks[process.pid] = 1024 * int(status.split("VmHWM:")[1].split()[0])

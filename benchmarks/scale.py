@@ -11,10 +11,10 @@ import yaml
 from benchmarks.process import Usage, run_cases
 from benchmarks.row import Row, at_most
 from benchmarks.workloads import ROOT, SAXPY, device, last_variant
-from harness.example.request import DataKind, Request
-from harness.findings import Verdict
-from harness.runner import Settings
-from harness.runner.environment import open_backend
+from cuda_harness.example.request import DataKind, Request
+from cuda_harness.findings import Verdict
+from cuda_harness.runner import Settings
+from cuda_harness.runner.environment import open_backend
 
 _MEGABYTE = 10**6
 _ABOUT_TEN = 11
@@ -40,7 +40,7 @@ def measure_examples() -> Iterator[Row]:
     environment, worker = open_backend(Settings())
     with closing(worker):
         (process,) = (
-            each for each in psutil.Process().children() if "harness.worker.child" in each.cmdline()
+            each for each in psutil.Process().children() if "cuda_harness.worker.child" in each.cmdline()
         )
         for count in range(1, 100_001):
             reply = worker.examine(test, Request({"n": 1 + count % 1000}, (DataKind.MIXED,)))

@@ -9,10 +9,10 @@ import numpy as np
 
 from benchmarks.row import Row, at_least, at_most
 from benchmarks.workloads import ROOT, SAXPY, device, last_variant
-from harness.example.request import DataKind, Request
-from harness.findings import Check, Verdict
-from harness.runner import Settings
-from harness.runner.environment import open_backend
+from cuda_harness.example.request import DataKind, Request
+from cuda_harness.findings import Check, Verdict
+from cuda_harness.runner import Settings
+from cuda_harness.runner.environment import open_backend
 
 _SOURCE = (ROOT / SAXPY / "saxpy.cu").read_text()
 _RANDOM = np.random.default_rng(0)

@@ -27,7 +27,7 @@ def measure_cases() -> Iterator[Row]:
 def measure_bystander() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "test_sum.py").write_text("def test_sum():\n    assert 1 + 1 == 2\n")
-        pairs = [(_seconds(folder), _seconds(folder, "-p", "no:harness.plugin")) for _ in range(15)]
+        pairs = [(_seconds(folder), _seconds(folder, "-p", "no:cuda_harness.plugin")) for _ in range(15)]
     slowdown = 100 * (median(ours / bare for ours, bare in pairs) - 1)
     detail = f"{1000 * median(bare for _, bare in pairs):.0f} ms without it"
     yield at_most("the plugin's cost to a run of one plain test", slowdown, 5, "%", detail)

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
-from harness.backends.builds import Backend, Builds
-from harness.backends.gpu import Device
-from harness.backends.protocol import Machine
-from harness.example.data import Data
-from harness.example.geometry import planned_launches, program_for
-from harness.example.launches import Script
-from harness.example.passes import Player
-from harness.example.request import DataKind, Monitor, Phase, Reply
-from harness.spec import Case, Scope, load_case
-from harness.worker.messages import Test
+from cuda_harness.backends.builds import Backend, Builds
+from cuda_harness.backends.gpu import Device
+from cuda_harness.backends.protocol import Machine
+from cuda_harness.example.data import Data
+from cuda_harness.example.geometry import planned_launches, program_for
+from cuda_harness.example.launches import Script
+from cuda_harness.example.passes import Player
+from cuda_harness.example.request import DataKind, Monitor, Phase, Reply
+from cuda_harness.spec import Case, Scope, load_case
+from cuda_harness.worker.messages import Test
 
 ROOT = Path(__file__).parents[1]
 SAXPY = "cases/saxpy"

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from harness.build.toolchain import find_tool, run_tool
+from cuda_harness.build.toolchain import find_tool, run_tool
 
 PROJECT = Path(__file__).parents[1]
 AGAIN = "Kernels will run on the CPU. To try again, delete this environment."

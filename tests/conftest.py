@@ -2,9 +2,9 @@ from functools import cache
 
 import pytest
 
-from harness.errors import Unavailable
-from harness.runner import Settings
-from harness.runner.environment import open_backend
+from cuda_harness.errors import Unavailable
+from cuda_harness.runner import Settings
+from cuda_harness.runner.environment import open_backend
 from tests.lab import TIMEOUT, Lab
 
 

@@ -4,11 +4,11 @@ from contextlib import closing
 from pathlib import Path
 from textwrap import dedent
 
-from harness.example.request import Request
-from harness.runner import Runner, Settings
-from harness.runner.recovery import Resilient
-from harness.spec import load_case
-from harness.worker.messages import Test
+from cuda_harness.example.request import Request
+from cuda_harness.runner import Runner, Settings
+from cuda_harness.runner.recovery import Resilient
+from cuda_harness.spec import load_case
+from cuda_harness.worker.messages import Test
 
 TIMEOUT = 1.0
 

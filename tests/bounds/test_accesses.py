@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.example.request import Bounds
-from harness.findings import Check, Verdict
+from cuda_harness.example.request import Bounds
+from cuda_harness.findings import Check, Verdict
 from tests.lab import failures, line_of
 
 SOURCE = Path(__file__).with_name("accesses.cu")

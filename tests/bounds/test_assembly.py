@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from harness.build import Program, compile_ptx
-from harness.errors import Unsupported
-from harness.instrument import checked_build
+from cuda_harness.build import Program, compile_ptx
+from cuda_harness.errors import Unsupported
+from cuda_harness.instrument import checked_build
 from tests.bounds.test_accesses import BUGS, INNOCENT, SOURCE
 
 

@@ -5,11 +5,11 @@ import sys
 
 import pytest
 
-from harness.build import Program, compile_ptx
+from cuda_harness.build import Program, compile_ptx
 
 COMPILE = """
 import os, pathlib, signal, sys
-from harness.build import Program, compile_ptx
+from cuda_harness.build import Program, compile_ptx
 if "die" in sys.argv:  # With the compile done, the lock held and the entry all but published.
     pathlib.Path.rename = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
 print(compile_ptx(Program(pathlib.Path(sys.argv[1]), ("k",)), "80", debug=True).folder)

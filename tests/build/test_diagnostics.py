@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.build import Program, compile_ptx
-from harness.errors import CaseError
+from cuda_harness.build import Program, compile_ptx
+from cuda_harness.errors import CaseError
 
 
 @pytest.fixture

@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from harness.build import Program, UnknownName, compile_ptx
-from harness.build.declarations import declarations
-from harness.errors import CaseError
+from cuda_harness.build import Program, UnknownName, compile_ptx
+from cuda_harness.build.declarations import declarations
+from cuda_harness.errors import CaseError
 
 TILED = "outer::inner::tiled<double, 96>"
 KINDS = Program(

@@ -2,7 +2,7 @@ from typing import NamedTuple
 
 import pytest
 
-from harness.cli.__main__ import main
+from cuda_harness.cli.__main__ import main
 
 collect_ignore = ["samples"]  # Their faults are planted.
 

@@ -1,5 +1,5 @@
 // The parts of an export's support code that need no GPU.
-#include "../../harness/repro/support.cuh"
+#include "../../harness/cuda_harness/repro/support.cuh"
 
 using namespace repro;
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from harness.spec import load_case
+from cuda_harness.spec import load_case
 
 LIBRARY = """
 #include <kinds.h>

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.build.toolchain import find_tool, run_tool, toolchain
+from cuda_harness.build.toolchain import find_tool, run_tool, toolchain
 
 SAMPLES = Path(__file__).with_name("samples")
 CASES = Path(__file__).parents[2] / "cases"

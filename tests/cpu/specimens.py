@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harness.backends.emulation import CpuBackend
-from harness.build import Program
-from harness.example.examiner import Examiner
-from harness.example.request import Monitor, Request
-from harness.spec import load_case
+from cuda_harness.backends.emulation import CpuBackend
+from cuda_harness.build import Program
+from cuda_harness.example.examiner import Examiner
+from cuda_harness.example.request import Monitor, Request
+from cuda_harness.spec import load_case
 from tests.lab import failures
 
 X = np.arange(256) + 1
@@ -98,7 +98,7 @@ class Specimens:
 
 def failures_on_gpu(name, runs):
     """This opens a CUDA context, so tests call it in a process of its own."""
-    from harness.backends.gpu import Device, GpuBackend
+    from cuda_harness.backends.gpu import Device, GpuBackend
 
     device = Device()
     try:

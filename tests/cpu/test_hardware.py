@@ -6,10 +6,10 @@ from multiprocessing import get_context
 
 import pytest
 
-from harness.backends.cpu import CpuMachine
-from harness.backends.cpu.translate.forms import expand
-from harness.backends.cpu.translate.rules import APPROXIMATE
-from harness.build import compile_ptx
+from cuda_harness.backends.cpu import CpuMachine
+from cuda_harness.backends.cpu.translate.forms import expand
+from cuda_harness.backends.cpu.translate.rules import APPROXIMATE
+from cuda_harness.build import compile_ptx
 from tests.cpu.hardware import golden
 from tests.cpu.hardware.agreement import BOUNDS, disagreements, fingerprint
 

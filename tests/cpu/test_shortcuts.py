@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from harness.backends.emulation import CpuBackend
-from harness.backends.protocol import Allowance, Buffer, Launch, Pointer
-from harness.build import Program
+from cuda_harness.backends.emulation import CpuBackend
+from cuda_harness.backends.protocol import Allowance, Buffer, Launch, Pointer
+from cuda_harness.build import Program
 
 SOURCE = Path(__file__).with_name("kernels") / "scripted.cu"
 ACTIONS = 11

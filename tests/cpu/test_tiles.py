@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from harness.backends.cpu.translate import translate
-from harness.backends.emulation import CpuBackend
-from harness.backends.protocol import Allowance, Buffer, Launch, Pointer
-from harness.build import Program
+from cuda_harness.backends.cpu.translate import translate
+from cuda_harness.backends.emulation import CpuBackend
+from cuda_harness.backends.protocol import Allowance, Buffer, Launch, Pointer
+from cuda_harness.build import Program
 
 SOURCE = Path(__file__).with_name("kernels") / "tiled.cu"
 READ, WRITE, SYNC_BLOCK, SYNC_HALF, VOTE, RELEASE, ACQUIRE, WRITE_OTHER = range(8)

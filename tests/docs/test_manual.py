@@ -12,18 +12,18 @@ from pathlib import Path
 
 import pytest
 
-from harness.findings import Verdict
-from harness.spec.expression import MOST_DEPTH
-from harness.spec.loader import KEYS
-from harness.spec.reader import MOST_BYTES, MOST_LEVELS, MOST_VALUES
-from harness.spec.variants import MOST_VARIANTS
+from cuda_harness.findings import Verdict
+from cuda_harness.spec.expression import MOST_DEPTH
+from cuda_harness.spec.loader import KEYS
+from cuda_harness.spec.reader import MOST_BYTES, MOST_LEVELS, MOST_VALUES
+from cuda_harness.spec.variants import MOST_VARIANTS
 
 ROOT = Path(__file__).parents[2]
 BLOCK = re.compile(r'^```(\w+)(?: title="(.*?)")?\n(.*?)^```', re.M | re.S)
 # The checkout may not be installed, and the pages show what the CPU back end prints.
 PRELUDE = """
-cuda-harness() { "$PYTHON" -m harness.cli "$@"; }
-pytest() { "$PYTHON" -m pytest -p harness.plugin "$@"; }
+cuda-harness() { "$PYTHON" -m cuda_harness.cli "$@"; }
+pytest() { "$PYTHON" -m pytest -p cuda_harness.plugin "$@"; }
 """
 
 
@@ -34,7 +34,7 @@ def page(name):
 def output_of(command, folder):
     environment = os.environ | {
         "PYTHON": sys.executable,
-        "PYTHONPATH": os.pathsep.join([str(ROOT), *sys.path]),
+        "PYTHONPATH": os.pathsep.join([*sys.path]),
         "CUDA_VISIBLE_DEVICES": "",
     }
     environment.pop("PYTEST_ADDOPTS", None)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.findings import Verdict
+from cuda_harness.findings import Verdict
 
 SOURCE = Path(__file__).with_name("plumbing.cu")
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.errors import CaseError
-from harness.findings import Verdict
+from cuda_harness.errors import CaseError
+from cuda_harness.findings import Verdict
 
 SOURCE = Path(__file__).with_name("plumbing.cu")
 COPY = """

@@ -65,7 +65,7 @@ class Project:
         return int(self.read("stalled"))
 
     def start(self, command, **environment):
-        plugins = ["harness.plugin"]
+        plugins = ["cuda_harness.plugin"]
         if " -n " in command or " --tx " in command:
             plugins.append(pytest.importorskip("xdist.plugin").__name__)
         dropped = ("GITHUB_", "PYTEST_", "PYTHONDONTWRITEBYTECODE")

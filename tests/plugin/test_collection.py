@@ -7,8 +7,9 @@ LIST_IMPORTS = """
 import sys
 
 def test_imports():
-    heavy = "numpy hypothesis yaml jinja2 msgspec harness.report harness.runner harness.spec".split()
-    assert "harness.plugin" in sys.modules
+    heavy = "numpy hypothesis yaml jinja2 msgspec".split()
+    heavy += [f"cuda_harness.{name}" for name in ("report", "runner", "spec")]
+    assert "cuda_harness.plugin" in sys.modules
     assert not [name for name in heavy if name in sys.modules]
 """
 

@@ -2,11 +2,19 @@ from argparse import ArgumentTypeError
 
 import pytest
 
-from harness.findings import Verdict
-from harness.plugin import options
-from harness.plugin.names import is_spec, names_of_tests
-from harness.plugin.progress import SECONDS_BETWEEN_LINES, Progress
-from harness.report.record import ExampleRecord
+from cuda_harness.findings import Verdict
+from cuda_harness.plugin import options
+from cuda_harness.plugin.names import is_spec, names_of_tests
+from cuda_harness.plugin.progress import SECONDS_BETWEEN_LINES, Progress
+from cuda_harness.report.record import ExampleRecord
+
+PRINTS_SETTINGS = """
+from cuda_harness.plugin.briefing import first_briefing
+from cuda_harness.plugin.settings import read_settings
+
+def test(pytestconfig):
+    print(read_settings(pytestconfig, first_briefing(pytestconfig, None)))
+"""
 
 
 @pytest.mark.parametrize(
@@ -66,14 +74,19 @@ def test_a_long_test_shows_progress_now_and_then():
 
 def test_flags_beat_the_configuration_and_its_paths_start_at_its_folder(project):
     project.write("pytest.ini", "[pytest]\ncuda_timeout=3\ncuda_memory=1MB\ncuda_nvcc_options=-Iinclude -DX")
-    project.write(
-        "test_settings.py",
-        "from harness.plugin.briefing import first_briefing\n"
-        "from harness.plugin.settings import read_settings\n"
-        "def test(pytestconfig):\n"
-        "    print(read_settings(pytestconfig, first_briefing(pytestconfig, None)))\n",
-    )
+    project.write("test_settings.py", PRINTS_SETTINGS)
     output = project.pytest("-s --cuda-timeout=7 --cuda-no-sweep --cuda-time-budget=5").stdout
     for setting in ("sweep=False", "timeout=7.0", "memory=1048576", "time_budget=5.0", "'-DX'"):
         assert setting in output
     assert f"{project.root}/include" in output
+
+
+@pytest.mark.skipif(pytest.version_tuple < (9,), reason="pytest 8 does not read [tool.pytest]")
+@pytest.mark.parametrize(
+    ("file", "table"), [("pyproject.toml", "[tool.pytest]"), ("pytest.toml", "[pytest]")]
+)
+@pytest.mark.parametrize("timeout", ["30", "30.0", "'30'"])
+def test_a_setting_may_be_a_number_or_text(project, file, table, timeout):
+    project.write(file, f"{table}\ncuda_timeout = {timeout}\ncuda_memory = 4096")
+    project.write("test_settings.py", PRINTS_SETTINGS)
+    assert "timeout=30.0, memory=4096" in project.pytest("-s").stdout

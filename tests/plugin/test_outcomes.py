@@ -42,7 +42,7 @@ def test_outcomes_reach_pytest_and_the_record(mixed):
 
 
 def test_a_real_record_fits_the_schema(mixed):
-    schema = json.loads(files("harness.report").joinpath("results.schema.json").read_text())
+    schema = json.loads(files("cuda_harness.report").joinpath("results.schema.json").read_text())
     pytest.importorskip("jsonschema").validate(mixed[0].results(), schema)
 
 

@@ -8,7 +8,7 @@ import sys
 import psutil
 import pytest
 
-from harness.plugin.briefing import worker_briefing
+from cuda_harness.plugin.briefing import worker_briefing
 from tests.plugin.project import PATIENCE, finish
 
 

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import ptx
-from harness.build import Program, compile_ptx
-from harness.build.compiled import read_ptx
-from harness.build.toolchain import run_tool, toolchain
+from cuda_harness import ptx
+from cuda_harness.build import Program, compile_ptx
+from cuda_harness.build.compiled import read_ptx
+from cuda_harness.build.toolchain import run_tool, toolchain
 from tests.bounds.test_accesses import BUGS, INNOCENT, SOURCE
 from tests.lab import line_of
 

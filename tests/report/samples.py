@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from harness.findings import Check, ErrorMap, Finding, Location, Verdict
-from harness.report.record import (
+from cuda_harness.findings import Check, ErrorMap, Finding, Location, Verdict
+from cuda_harness.report.record import (
     ExampleRecord,
     Failure,
     Observation,

@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import pytest
 
-from harness.findings import Verdict
-from harness.report import summary
-from harness.report.changes import Baseline, change_lists
-from harness.report.record import Outcome
+from cuda_harness.findings import Verdict
+from cuda_harness.report import summary
+from cuda_harness.report.changes import Baseline, change_lists
+from cuda_harness.report.record import Outcome
 from tests.report.samples import failing, passing, results
 
 

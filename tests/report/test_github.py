@@ -4,10 +4,10 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from harness.report.annotations import render_annotations
-from harness.report.markdown import render_markdown
-from harness.report.markup import code, table
-from harness.report.record import Outcome
+from cuda_harness.report.annotations import render_annotations
+from cuda_harness.report.markdown import render_markdown
+from cuda_harness.report.markup import code, table
+from cuda_harness.report.record import Outcome
 from tests.report.samples import RUN, failing, hostile, passing, results, without_examples
 
 

@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harness.findings import Check
-from harness.report.matrix import Mark, build_matrix, mark_of
-from harness.report.plots import rug, size_map
-from harness.report.record import Outcome
-from harness.report.summary import cases_worst_first
-from harness.report.terminal import render_summary
+from cuda_harness.findings import Check
+from cuda_harness.report.matrix import Mark, build_matrix, mark_of
+from cuda_harness.report.plots import rug, size_map
+from cuda_harness.report.record import Outcome
+from cuda_harness.report.summary import cases_worst_first
+from cuda_harness.report.terminal import render_summary
 from tests.report.samples import failing, failing_in_two_sizes, passing, results, without_examples
 
 

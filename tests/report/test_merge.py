@@ -1,9 +1,9 @@
 from argparse import ArgumentParser
 from dataclasses import replace
 
-from harness.cli import merge as command
-from harness.report.folder import write_reports
-from harness.report.merge import merge
+from cuda_harness.cli import merge as command
+from cuda_harness.report.folder import write_reports
+from cuda_harness.report.merge import merge
 from tests.report.samples import RUN, failing, passing, results
 
 CPU = replace(RUN, backend="cpu", device="CPU")

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import pytest
 
-from harness.report.changes import Baseline
-from harness.report.html import render_html, render_page
-from harness.report.merge import merge
+from cuda_harness.report.changes import Baseline
+from cuda_harness.report.html import render_html, render_page
+from cuda_harness.report.merge import merge
 from tests.report.samples import HOSTILE, RUN, failing, failing_in_two_sizes, hostile, passing, results
 
 sync_api = pytest.importorskip("playwright.sync_api")

@@ -3,13 +3,13 @@ from importlib.resources import files
 
 import pytest
 
-from harness.report.changes import Baseline
-from harness.report.folder import UnwritableFolder, prepare_folder, replace_file, write_reports
-from harness.report.record import Outcome
-from harness.report.store import UnreadableResults, json_lines, json_schema, read_results
+from cuda_harness.report.changes import Baseline
+from cuda_harness.report.folder import UnwritableFolder, prepare_folder, replace_file, write_reports
+from cuda_harness.report.record import Outcome
+from cuda_harness.report.store import UnreadableResults, json_lines, json_schema, read_results
 from tests.report.samples import failing, failing_in_two_sizes, hostile, passing, results, without_examples
 
-SCHEMA = json.loads(files("harness.report").joinpath("results.schema.json").read_text())
+SCHEMA = json.loads(files("cuda_harness.report").joinpath("results.schema.json").read_text())
 MINIMAL = {
     "schema": 1,
     "run": {"backend": "gpu", "device": "NVIDIA H100", "seed": 7},
@@ -48,7 +48,7 @@ def test_the_shipped_schema_is_current():
     def names(schema):
         return {name: set(kind.get("enum") or kind["properties"]) for name, kind in schema["$defs"].items()}
 
-    remedy = "run: python -m harness.report.store > harness/report/results.schema.json"
+    remedy = "run: python -m cuda_harness.report.store > harness/cuda_harness/report/results.schema.json"
     assert names(json_schema()) == names(SCHEMA), remedy
 
 

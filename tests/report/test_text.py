@@ -1,9 +1,9 @@
 from dataclasses import replace
 
-from harness.findings import Finding, Location, Verdict
-from harness.report.paths import relative_to
-from harness.report.record import Outcome
-from harness.report.text import render_test
+from cuda_harness.findings import Finding, Location, Verdict
+from cuda_harness.report.paths import relative_to
+from cuda_harness.report.record import Outcome
+from cuda_harness.report.text import render_test
 from tests.report.samples import failing, hostile, without_examples
 
 RAMP = """\

@@ -1,6 +1,6 @@
 import pytest
 
-from harness.runner import Runner, Settings
+from cuda_harness.runner import Runner, Settings
 from tests.runner.increment import write_case
 
 

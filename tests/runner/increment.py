@@ -3,7 +3,7 @@
 from pathlib import Path
 from textwrap import dedent
 
-from harness.spec import load_case
+from cuda_harness.spec import load_case
 
 SOURCE = Path(__file__).with_name("faults.cu")
 NONE, NO_GUARD, NO_GUARD_AND_WRONG_PAST_40, SHORT_TILE, RACE_BETWEEN_BLOCKS, RARE, ENDLESS, STOPS_AT_40 = (

@@ -4,12 +4,12 @@ from textwrap import dedent
 
 import pytest
 
-from harness.backends.limits import Limits
-from harness.runner import Environment, Settings
-from harness.runner.boundaries import Terrain
-from harness.runner.profiles import plan_for
-from harness.search import Problem, Result, search
-from harness.spec import load_case
+from cuda_harness.backends.limits import Limits
+from cuda_harness.runner import Environment, Settings
+from cuda_harness.runner.boundaries import Terrain
+from cuda_harness.runner.profiles import plan_for
+from cuda_harness.search import Problem, Result, search
+from cuda_harness.spec import load_case
 from tests.runner.increment import SOURCE
 
 SPEC = """

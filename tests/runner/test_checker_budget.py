@@ -2,16 +2,16 @@
 
 import pytest
 
-from harness.backends.limits import Limits
-from harness.example.request import Reply
-from harness.example.trial import RACE_CHECKS
-from harness.findings import Check, Finding, Location, Verdict
-from harness.report.record import Outcome, TestRecord
-from harness.runner import Environment, Settings
-from harness.runner.boundaries import Terrain
-from harness.runner.conclusion import record_examples, record_failures, record_outcome
-from harness.runner.inquiry import Inquiry
-from harness.runner.profiles import plan_for
+from cuda_harness.backends.limits import Limits
+from cuda_harness.example.request import Reply
+from cuda_harness.example.trial import RACE_CHECKS
+from cuda_harness.findings import Check, Finding, Location, Verdict
+from cuda_harness.report.record import Outcome, TestRecord
+from cuda_harness.runner import Environment, Settings
+from cuda_harness.runner.boundaries import Terrain
+from cuda_harness.runner.conclusion import record_examples, record_failures, record_outcome
+from cuda_harness.runner.inquiry import Inquiry
+from cuda_harness.runner.profiles import plan_for
 from tests.runner.increment import known, write_case
 
 INSTRUCTIONS_PER_ELEMENT = 1000

@@ -2,10 +2,10 @@
 
 import pytest
 
-from harness.example.request import Reply
-from harness.runner.coverage import untested
-from harness.runner.evidence import Example
-from harness.search import Conclusion, Dimension, Origin
+from cuda_harness.example.request import Reply
+from cuda_harness.runner.coverage import untested
+from cuda_harness.runner.evidence import Example
+from cuda_harness.search import Conclusion, Dimension, Origin
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.report.record import Outcome
-from harness.spec import load_case
+from cuda_harness.report.record import Outcome
+from cuda_harness.spec import load_case
 
 CASES = Path(__file__).parents[2] / "cases"
 READ, WRITE, UNWRITTEN = "out-of-bounds-read", "out-of-bounds-write", "unwritten-output"

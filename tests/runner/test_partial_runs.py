@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.findings import Verdict
-from harness.report.record import Outcome
+from cuda_harness.findings import Verdict
+from cuda_harness.report.record import Outcome
 
 SOURCE = Path(__file__).with_name("partial.cu")
 SPEC = """

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from harness.cli.__main__ import main
+from cuda_harness.cli.__main__ import main
 from tests.runner.increment import NO_GUARD, NONE, write_case
 
 VARIANTS = "variants:\n  FIXED: [false, true]\n"

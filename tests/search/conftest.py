@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pytest
 
-from harness.search import THOROUGH, Budget, Dimension, Origin, Probe, Problem, Result, search
+from cuda_harness.search import THOROUGH, Budget, Dimension, Origin, Probe, Problem, Result, search
 
 OVERHEAD = 500_000
 BUDGET = Budget(work=2 * 10**9, example_work=10**8, memory=2**30, builds=8, draws=10)

@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from harness.search import THOROUGH, NothingAdmissible, Origin
+from cuda_harness.search import THOROUGH, NothingAdmissible, Origin
 
 LINE = {"n": range(1, 2**20 + 2)}
 PLANE = {"m": range(2, 514), "n": range(2, 514)}

@@ -1,6 +1,6 @@
 import pytest
 
-from harness.search import Origin
+from cuda_harness.search import Origin
 
 LINE = {"n": range(1, 2**20 + 2)}
 CUBE = {"m": range(1, 514), "k": range(1, 514), "n": range(1, 514)}

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from harness.cli.rehearsal import rehearse
-from harness.errors import CaseError
-from harness.spec import load_case
-from harness.spec.reader import MOST_BYTES
+from cuda_harness.cli.rehearsal import rehearse
+from cuda_harness.errors import CaseError
+from cuda_harness.spec import load_case
+from cuda_harness.spec.reader import MOST_BYTES
 from tests.spec.saxpy import SPEC, edited, write_case
 
 ENTRY = re.compile(r"^== (.*)\n- (.*)\n\+ ?(.*)\n((?:(?!== ).*\n)*)", re.M)

@@ -4,14 +4,14 @@ from pathlib import Path
 import pytest
 import yaml
 
-from harness.findings import Verdict
-from harness.spec.loader import KEYS
+from cuda_harness.findings import Verdict
+from cuda_harness.spec.loader import KEYS
 from tests.spec.saxpy import edited
 
 jsonschema = pytest.importorskip("jsonschema")
 
 ROOT = Path(__file__).parents[2]
-SCHEMA = json.loads((ROOT / "harness/spec/case.schema.json").read_text())
+SCHEMA = json.loads((ROOT / "harness/cuda_harness/spec/case.schema.json").read_text())
 
 
 def test_it_knows_the_loaders_keys_and_verdicts():

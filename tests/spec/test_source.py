@@ -1,7 +1,7 @@
 import pytest
 
-from harness.errors import CaseError
-from harness.spec.source import read_source, sources_in
+from cuda_harness.errors import CaseError
+from cuda_harness.spec.source import read_source, sources_in
 
 SCRIPT = '''\
 raise SystemExit("it must not be run")

@@ -8,15 +8,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harness.cli.rehearsal import rehearse
-from harness.errors import CaseError
-from harness.example.data import Data
-from harness.example.geometry import planned_launches, program_for
-from harness.example.request import DataKind
-from harness.runner.dimensions import dimension_of
-from harness.spec import Scope, load_case
-from harness.spec.expression import Expression
-from harness.spec.place import Place
+from cuda_harness.cli.rehearsal import rehearse
+from cuda_harness.errors import CaseError
+from cuda_harness.example.data import Data
+from cuda_harness.example.geometry import planned_launches, program_for
+from cuda_harness.example.request import DataKind
+from cuda_harness.runner.dimensions import dimension_of
+from cuda_harness.spec import Scope, load_case
+from cuda_harness.spec.expression import Expression
+from cuda_harness.spec.place import Place
 from tests.spec.saxpy import SOURCE, SPEC, edited, write_case
 
 WHOLE = f"{SPEC}source: {SOURCE}\n"

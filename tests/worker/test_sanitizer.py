@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.findings import Check, Verdict
-from harness.report.record import Outcome
+from cuda_harness.findings import Check, Verdict
+from cuda_harness.report.record import Outcome
 from tests.lab import line_of
 
 pytestmark = pytest.mark.gpu

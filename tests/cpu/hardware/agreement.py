@@ -6,7 +6,7 @@ from typing import NamedTuple
 import ml_dtypes
 import numpy as np
 
-from harness.backends.cpu.translate.forms import bits_of, expand, find
+from cuda_harness.backends.cpu.translate.forms import bits_of, expand, find
 
 _FLOATS = {"f16": np.float16, "bf16": ml_dtypes.bfloat16, "f32": np.float32, "f64": np.float64}
 

@@ -33,7 +33,7 @@ def save(answers, device):
 
 def ask_gpu():
     """Its answers and its name. This opens a CUDA context, so tests call it in a process of its own."""
-    from harness.backends.gpu import Device, PlainMachine
+    from cuda_harness.backends.gpu import Device, PlainMachine
 
     device = Device()
     try:

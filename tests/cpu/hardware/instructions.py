@@ -6,8 +6,8 @@ from itertools import product
 
 import numpy as np
 
-from harness.backends.cpu.translate.forms import Form, all_forms, bits_of, expand
-from harness.backends.cpu.translate.memory import ATOMIC_UPDATES
+from cuda_harness.backends.cpu.translate.forms import Form, all_forms, bits_of, expand
+from cuda_harness.backends.cpu.translate.memory import ATOMIC_UPDATES
 from tests.cpu.hardware.operands import ROWS, noise, operands
 from tests.cpu.hardware.probe import Probe, Suite
 

@@ -7,8 +7,8 @@ from itertools import product
 import ml_dtypes
 import numpy as np
 
-from harness.backends.cpu.translate.forms import bits_of
-from harness.backends.cpu.translate.matrix import MMA_SHAPES, WMMA_SHAPES
+from cuda_harness.backends.cpu.translate.forms import bits_of
+from cuda_harness.backends.cpu.translate.matrix import MMA_SHAPES, WMMA_SHAPES
 from tests.cpu.hardware.operands import noise
 from tests.cpu.hardware.probe import Probe, Suite
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from harness.backends.cpu.translate.forms import bits_of
+from cuda_harness.backends.cpu.translate.forms import bits_of
 
 ROWS = 1280
 _EXPONENT_BITS = {"f16": 5, "bf16": 8, "f32": 8, "f64": 11, "e4m3": 4, "e5m2": 5}

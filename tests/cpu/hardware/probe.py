@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from harness.backends.protocol import Allowance, Buffer, Launch, Machine, Pointer
-from harness.build import Program
+from cuda_harness.backends.protocol import Allowance, Buffer, Launch, Machine, Pointer
+from cuda_harness.build import Program
 
 
 @dataclass(frozen=True)

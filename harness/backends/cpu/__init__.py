@@ -1,5 +1,0 @@
-"""Runs and checks kernels without a GPU, by translating their PTX to C."""
-
-from harness.backends.cpu.machine import CpuMachine
-
-__all__ = ["CpuMachine"]

@@ -1,5 +1,0 @@
-"""From PTX to C that runs one thread and leaves the rest to the runtime."""
-
-from harness.backends.cpu.translate.module import Translation, translate
-
-__all__ = ["Translation", "translate"]

@@ -1,0 +1,68 @@
+"""Which loads get the inline check of runtime/tiles.h. The choice affects nothing but speed."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from cuda_harness.backends.cpu.translate.dataflow import closure, results_of, sources_of
+from cuda_harness.backends.cpu.translate.layout import Layout
+from cuda_harness.ptx.ir import Address, Function, Instruction, Label, Register, Symbol
+
+_LOADS_IN_ANY_PROGRAM, _INSTRUCTIONS_FOR_ANOTHER = 2, 300
+"""An inline check is slow to compile, so a program gets them in proportion to its size."""
+_CARRYING_ADDRESSES = {"mov", "cvta", "cvt", "add", "sub"}
+
+
+class _Candidate(NamedTuple):
+    loop_depth: int
+    function: str
+    load: Instruction
+    region: int
+
+
+def choose_tile_loads(layout: Layout) -> dict[str, dict[Instruction, int]]:
+    """For each function, the region that each chosen load probably reads. Inner loops come first."""
+    functions = layout.functions.values()
+    size = sum(1 for function in functions for _ in function.instructions)
+    candidates = [candidate for function in functions for candidate in _candidates(layout, function)]
+    candidates.sort(key=lambda candidate: -candidate.loop_depth)
+    chosen: dict[str, dict[Instruction, int]] = {function.name: {} for function in functions}
+    for candidate in candidates[: _LOADS_IN_ANY_PROGRAM + size // _INSTRUCTIONS_FOR_ANOTHER]:
+        chosen[candidate.function][candidate.load] = candidate.region
+    return chosen
+
+
+def _candidates(layout: Layout, function: Function) -> Iterator[_Candidate]:
+    if not (pointers := _shared_pointers(layout, function)):
+        return
+    loops = _loops(function)
+    for position, statement in enumerate(function.body or ()):
+        match statement:
+            case Instruction("ld", modifiers, [_, Address(Register(base)), *_]) if base in pointers:
+                depth = sum(position in loop for loop in loops)
+                if depth and "volatile" not in modifiers:
+                    yield _Candidate(depth, function.name, statement, pointers[base])
+
+
+def _shared_pointers(layout: Layout, function: Function) -> dict[str, int]:
+    """The registers that were computed from a shared array's address, each with that array's region."""
+    carriers = [step for step in function.instructions if step.opcode in _CARRYING_ADDRESSES]
+    starts: dict[int, set[str]] = {}
+    for step in carriers:
+        match step.operands:
+            case [Register(target), Symbol(name)] if layout.is_shared(name):
+                starts.setdefault(layout.regions[name], set()).add(target)
+    edges = [(sources_of(step), results_of(step)) for step in carriers] if starts else []
+    return {name: region for region, start in starts.items() for name in closure(start, edges)}
+
+
+def _loops(function: Function) -> list[range]:
+    """Positions in the body, from a label to the last jump back to it."""
+    labels: dict[str, int] = {}
+    loops: dict[str, range] = {}
+    for position, statement in enumerate(function.body or ()):
+        match statement:
+            case Label(name):
+                labels[name] = position
+            case Instruction("bra", _, [Symbol(name)]) if name in labels:
+                loops[name] = range(labels[name], position)
+    return list(loops.values())

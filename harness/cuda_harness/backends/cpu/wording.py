@@ -1,0 +1,163 @@
+"""From the runtime's records to findings."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from cuda_harness.backends import faults
+from cuda_harness.backends.cpu.addresses import (
+    DYNAMIC_SHARED,
+    FIRST_FRAME,
+    FIRST_VARIABLE,
+    PARAMETERS,
+    RESERVED_SHARED,
+)
+from cuda_harness.backends.cpu.native import Manifest
+from cuda_harness.backends.cpu.records import Action, Kind, Party, Record
+from cuda_harness.backends.protocol import Buffer, Dim3, Launch
+from cuda_harness.errors import Unsupported
+from cuda_harness.findings import Finding, Location, Verdict
+from cuda_harness.ptx import display_name
+
+_VERBS = {Action.READ: "read", Action.WRITE: "wrote", Action.UPDATE: "atomically updated"}
+_MESSAGES = {
+    Kind.READ_ONLY: (Verdict.CRASH, "wrote {element}, which is read-only"),
+    Kind.RACE: (
+        Verdict.RACE,
+        "{verb} {element}, which another {rival} {other_verb}, with nothing to order the two",
+    ),
+    Kind.UNWRITTEN_MEMORY: (Verdict.UNINITIALIZED_READ, "read {element} before anything wrote it"),
+    Kind.UNDEFINED_VARIABLE: (Verdict.UNINITIALIZED_READ, "used a local variable before giving it a value"),
+    Kind.ABSENT_LANE: (
+        Verdict.UNINITIALIZED_READ,
+        "shuffled from lane {offset}, which has exited, does not exist or is outside the mask {mask:#010x}",
+    ),
+    Kind.DIFFERENT_BARRIERS: (
+        Verdict.BARRIER_DIVERGENCE,
+        "has threads of one block waiting at different barriers",
+    ),
+    Kind.STUCK_AT_BARRIER: (Verdict.BARRIER_DIVERGENCE, "waits at a barrier that too few threads reach"),
+    Kind.STUCK_IN_WARP: (
+        Verdict.BARRIER_DIVERGENCE,
+        "waits for lane {other_lane}, which is in the mask {mask:#010x} but waits for something else",
+    ),
+    Kind.OUTSIDE_MASK: (
+        Verdict.BARRIER_DIVERGENCE,
+        "has lane {lane} in a warp operation whose mask {mask:#010x} leaves it out",
+    ),
+    Kind.PARTIAL_WARP: (
+        Verdict.BARRIER_DIVERGENCE,
+        "runs a matrix instruction on only the lanes {mask:#010x}",
+    ),
+    Kind.ENDLESS: (Verdict.TIMEOUT, "was still looping after {step_limit:,} steps in one block"),
+    Kind.ASSERTION: (Verdict.DEVICE_ASSERT, "failed the assertion `{text}`"),
+    Kind.TRAP: (Verdict.CRASH, "executed a trap"),
+    Kind.BAD_JUMP: (Verdict.CRASH, "called or jumped through a pointer to no code"),
+    Kind.STACK_OVERFLOW: (Verdict.CRASH, "overflowed its stack"),
+}
+_BAD_ADDRESSES = (Kind.OUT_OF_BOUNDS, Kind.MISALIGNED, Kind.WILD_POINTER)
+_BETWEEN_TWO_THREADS = (Kind.RACE, Kind.DIFFERENT_BARRIERS, Kind.STUCK_IN_WARP)
+
+
+@dataclass(frozen=True)
+class Wording:
+    """All that it takes to name things in one launch."""
+
+    launch: Launch
+    buffers: Sequence[Buffer]
+    manifest: Manifest
+    dynamic_shared: str | None
+    step_limit: int
+
+    def findings(self, records: Sequence[Record]) -> list[Finding]:
+        for record in records:
+            if record.kind == Kind.REFUSED:
+                where = "".join(f" at {location}" for location in self._locations(record.party))
+                raise Unsupported(f"the CPU back end cannot run {record.text.decode()}{where}")
+        findings = [
+            self._bad_address(record) if record.kind in _BAD_ADDRESSES else self._finding(record)
+            for record in _one_for_each_line(records)
+        ]
+        return sorted(findings, key=lambda finding: finding.verdict.rank)
+
+    def _bad_address(self, record: Record) -> Finding:
+        party = record.party
+        access = faults.Access(
+            self.launch.kernel,
+            party.action != Action.READ,
+            record.offset,
+            record.width,
+            *self._indices(party),
+            self.manifest.locations[party.site],
+            record.count,
+            record.furthest,
+        )
+        if record.kind == Kind.WILD_POINTER:
+            return faults.wild_pointer(access)
+        if record.kind == Kind.MISALIGNED:
+            return faults.misaligned(access, self._region(record), record.detail)
+        return faults.out_of_bounds(access, self._region(record))
+
+    def _finding(self, record: Record) -> Finding:
+        verdict, template = _MESSAGES[record.kind]
+        party, other = record.party, record.other
+        region = self._region(record) if record.region else None
+        message = template.format(
+            element=region and region.element(record.offset, record.width),
+            verb=_VERBS[party.action],
+            other_verb=_VERBS[other.action],
+            rival="thread" if party.block == other.block else "block",
+            lane=party.thread % 32,
+            other_lane=other.thread % 32,
+            mask=record.detail,
+            offset=record.offset,
+            text=(record.text or b"").decode(errors="replace"),
+            step_limit=self.step_limit,
+        )
+        details = {"thread": faults.describe_thread(*self._indices(party))}
+        locations = self._locations(party)
+        if record.kind in _BETWEEN_TWO_THREADS:
+            details["other"] = faults.describe_thread(*self._indices(other))
+            locations += self._locations(other)
+        if record.count > 1:
+            details["repeats"] = f"{record.count - 1} more like it"
+        return Finding(
+            verdict, f"{self.launch.kernel} {message}", locations, details, region.name if region else None
+        )
+
+    def _locations(self, party: Party) -> tuple[Location, ...]:
+        location = self.manifest.locations[party.site]
+        return (location,) if location else ()
+
+    def _indices(self, party: Party) -> tuple[Dim3, Dim3]:
+        return _unravel(party.block, self.launch.grid), _unravel(party.thread, self.launch.block)
+
+    def _region(self, record: Record) -> faults.Region:
+        variables = self.manifest.variables
+        index = record.region - FIRST_VARIABLE
+        if record.region < FIRST_FRAME and index >= len(variables):
+            return faults.Region.of(self.buffers[index - len(variables)])
+        name = {
+            DYNAMIC_SHARED: self.dynamic_shared or "dynamic shared memory",
+            RESERVED_SHARED: "reserved shared memory",
+            PARAMETERS: "the parameters",
+            FIRST_FRAME: "local memory",
+        }.get(record.region) or variables[index]
+        return faults.Region(name if " " in name else display_name(name), record.size)
+
+
+def _one_for_each_line(records: Iterable[Record]) -> list[Record]:
+    """A line may touch several arrays, and a race may be seen from either side. The first stands for all."""
+    kept: dict[tuple[object, ...], Record] = {}
+    for record in records:
+        party = record.party
+        if record.kind == Kind.RACE:
+            key: tuple[object, ...] = (record.kind, *sorted((party.site, record.other.site)))
+        else:
+            key = (record.kind, party.site, party.action == Action.READ)
+        if (first := kept.setdefault(key, record)) is not record:
+            first.count += record.count
+    return list(kept.values())
+
+
+def _unravel(index: int, shape: Dim3) -> Dim3:
+    return index % shape[0], index // shape[0] % shape[1], index // (shape[0] * shape[1])

@@ -1,0 +1,146 @@
+"""Running a bounds-checked build, and reading its log."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cuda_harness.backends import faults
+from cuda_harness.backends.faults import Access, Region, describe_thread
+from cuda_harness.backends.gpu.arena import allocate
+from cuda_harness.backends.gpu.device import Device
+from cuda_harness.backends.gpu.module import LoadedModule
+from cuda_harness.backends.protocol import Allowance, Buffer, Launch
+from cuda_harness.build import Compiled
+from cuda_harness.errors import Unsupported, WorkerSpent
+from cuda_harness.findings import Check, Finding, Location, Verdict
+from cuda_harness.instrument import CheckedBuild, tags
+from cuda_harness.instrument.arrays import DYNAMIC_ID
+from cuda_harness.instrument.tags import Fault
+
+
+class CheckedMachine(LoadedModule):
+    def __init__(self, device: Device, compiled: Compiled, build: CheckedBuild, optimized: bool) -> None:
+        super().__init__(device, compiled, build.cubin, device.arena)
+        self.checks = frozenset({Check.BOUNDS_OPTIMIZED if optimized else Check.BOUNDS})
+        self._build = build
+        self._records = np.zeros((len(build.places), 2, len(Fault)), tags.RECORD)
+        self._any = self.driver.pagelocked_empty(1, np.uint64)
+        self._log = self._zeroed(tags.LOG_HEADER_BYTES + self._records.nbytes)
+        self._sink = self._zeroed(tags.GLOBAL_SINK_BYTES)
+        self._state_address = self.address_of(tags.STATE_NAME)
+        self._state_bytes = self.driver.pagelocked_zeros(tags.STATE.itemsize, np.uint8)
+        self._state = self._state_bytes.view(tags.STATE)
+        self._state["log"], self._state["sink"] = int(self._log), int(self._sink)
+        self._bases, self._sizes = (self._state["globals"][0][column] for column in ("base", "size"))
+        self._shared = self._state["shared"][0]
+        for variable in build.variables:
+            self._bases[variable.id] = self.address_of(variable.name) or 0
+            self._sizes[variable.id] = variable.nbytes
+        self._first_buffer = len(build.variables) + 1
+
+    def begin(
+        self, buffers: Sequence[Buffer], symbols: Mapping[str, bytes], poison: int, allowance: Allowance
+    ) -> None:
+        ids = range(self._first_buffer, self._first_buffer + len(buffers))
+        if ids.stop > tags.MOST_IDS + 1:
+            raise Unsupported(f"there are more than {tags.MOST_IDS} buffers and variables, too many to tag")
+        super().begin(buffers, symbols, poison, allowance)
+        self._pointers = range(ids.start << tags.GLOBAL_SHIFT, 1 << 64, 1 << tags.GLOBAL_SHIFT)
+        for id_, buffer, address in zip(ids, buffers, self.memory.addresses, strict=True):
+            self._bases[id_], self._sizes[id_] = address, buffer.raw.size
+
+    def launch(self, launch: Launch) -> list[Finding]:
+        shared = self._lay_out_shared(launch)
+        if self._state_address is not None:
+            self.driver.memcpy_htod_async(self._state_address, self._state_bytes)
+        if fault := self.run(launch, self._pointers, shared):
+            # Debug code and our checks have needs of their own, so only the plain build may accuse.
+            raise (WorkerSpent if self.device.lost else Unsupported)(
+                f"in the bounds-checked build, {fault.message}"
+            )
+        if not self._any[0]:
+            return []
+        self.driver.memcpy_dtoh(
+            self._records.reshape(-1).view(np.uint8), int(self._log) + tags.LOG_HEADER_BYTES
+        )
+        self.driver.memset_d8(self._log, 0, tags.LOG_HEADER_BYTES + self._records.nbytes)
+        unlocated = Finding(
+            Verdict.OUT_OF_BOUNDS_READ, f"{launch.kernel} made a bad access in optimised code"
+        )
+        return list(self._findings(launch)) or [unlocated]
+
+    def queue_results(self) -> None:
+        self.driver.memcpy_dtoh_async(self._any, self._log)
+
+    def _zeroed(self, nbytes: int) -> Any:
+        allocation = allocate(self.driver, nbytes)
+        self.driver.memset_d8(allocation, 0, nbytes)
+        return allocation
+
+    def _lay_out_shared(self, launch: Launch) -> int:
+        entry = self.compiled.kernels[launch.kernel].entry
+        offsets = self._build.shared_offsets[entry]
+        for array in self._build.shared_arrays:
+            size = array.nbytes or launch.shared
+            self._shared[array.id] = (offsets[array.id], size) if array.id in offsets else (0, 0)
+        self._state["dynamic_bytes"] = launch.shared
+        total = max(offsets[DYNAMIC_ID] + launch.shared, self._build.least_shared[entry])
+        if total > self.device.limits.shared:
+            raise Unsupported("the kernel leaves no shared memory for the bounds checks")
+        return total
+
+    def _findings(self, launch: Launch) -> Iterator[Finding]:
+        for place, is_write, fault in zip(*np.nonzero(self._records["count"]), strict=True):
+            record, location = self._records[place, is_write, fault], self._build.places[place]
+            access = _access(launch.kernel, bool(is_write), record, location)
+            match Fault(fault):
+                case Fault.OUT_OF_BOUNDS:
+                    yield faults.out_of_bounds(
+                        replace(access, furthest=_furthest(record)), self._region(record)
+                    )
+                case Fault.MISALIGNED:
+                    yield faults.misaligned(access, self._region(record), int(record["alignment"]))
+                case Fault.WILD:
+                    yield faults.wild_pointer(replace(access, offset=_pointer(record)))
+                case Fault.ASSERT:
+                    condition = record["text"].decode(errors="replace")
+                    yield _stopped(Verdict.DEVICE_ASSERT, f"failed the assertion `{condition}`", access)
+                case Fault.TRAP:
+                    yield _stopped(Verdict.CRASH, "ran into a trap", access)
+
+    def _region(self, record: np.void) -> Region:
+        array, size = int(record["array"]), int(record["size"])
+        if array == tags.LOCAL_RECORD:
+            return Region("locals", size)
+        if array >= tags.FIRST_SHARED_RECORD:
+            labels = {each.id: each.label for each in self._build.shared_arrays}
+            return Region(labels.get(array - tags.FIRST_SHARED_RECORD, "shared memory"), size)
+        if array < self._first_buffer:
+            return Region(next(each.label for each in self._build.variables if each.id == array), size)
+        return Region.of(self.memory.buffers[array - self._first_buffer])
+
+
+def _access(kernel: str, is_write: bool, record: np.void, location: Location | None) -> Access:
+    offset, width, count = (int(record[name]) for name in ("offset", "width", "count"))
+    block, thread = (tuple(record[name].tolist()) for name in ("block", "thread"))
+    return Access(kernel, is_write, offset, width, block, thread, location, count)
+
+
+def _furthest(record: np.void) -> int | None:
+    """Undoes the packing in `checks.cu`."""
+    packed = int(record["furthest"])
+    distance, before, array = packed >> 11, packed >> 10 & 1, packed & 0x3FF
+    if array != record["array"]:
+        return None
+    return -distance if before else distance + int(record["size"]) - int(record["width"])
+
+
+def _pointer(record: np.void) -> int:
+    return (int(record["array"]) << tags.GLOBAL_SHIFT) + int(record["offset"])
+
+
+def _stopped(verdict: Verdict, what: str, access: Access) -> Finding:
+    details = {"thread": describe_thread(access.block, access.thread)}
+    return Finding(verdict, f"{access.kernel} {what}", (access.location,) if access.location else (), details)

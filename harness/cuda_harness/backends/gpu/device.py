@@ -1,0 +1,66 @@
+"""Opening a GPU, or saying plainly why there is none."""
+
+import ctypes
+import re
+from pathlib import Path
+from typing import Any
+
+from cuda_harness.backends.gpu.arena import Arena
+from cuda_harness.backends.limits import Limits
+from cuda_harness.build import Program
+from cuda_harness.build.toolchain import toolchain
+from cuda_harness.errors import Unavailable
+
+
+class Device:
+    def __init__(self, index: int = 0) -> None:
+        self.driver = driver = _import_driver()
+        try:
+            driver.init()
+            self.count: int = driver.Device.count()
+            if not self.count:
+                raise Unavailable("the NVIDIA driver sees no GPU")
+            device = driver.Device(index % self.count)
+            self.context = device.make_context()
+        except driver.Error as error:
+            raise Unavailable(f"the NVIDIA driver has no usable GPU: {error}") from None
+        self.name: str = device.name()
+        self.driver_version = _driver_version(driver)
+        self.free_memory: int = driver.mem_get_info()[0]
+        self.limits = Limits(
+            shared=device.get_attribute(driver.device_attribute.MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)
+        )
+        self.arena = Arena(driver)
+        self.lost = False
+        """A sticky error has ended the context."""
+        self._arch = "{}{}".format(*device.compute_capability())
+
+    def arch_for(self, program: Program) -> str:
+        """The device's own, with features such as `sm_90a` if the options ask for them."""
+        specific = f"{self._arch}a"
+        return specific if any(f"_{specific}" in option for option in program.options) else self._arch
+
+
+def _import_driver() -> Any:
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        raise Unavailable("there is no NVIDIA driver (libcuda.so.1 was not found)") from None
+    try:
+        from pycuda import driver
+    except ModuleNotFoundError:
+        raise Unavailable("PyCUDA is not installed: install this package's 'gpu' extra") from None
+    except ImportError as error:
+        raise Unavailable(
+            f"PyCUDA does not load: {error}. Is the toolkit's lib64 on the library path?"
+        ) from None
+    return driver
+
+
+def _driver_version(driver: Any) -> str:
+    major, minor = divmod(driver.get_driver_version() // 10, 100)
+    if major < int(toolchain().version.partition(".")[0]):
+        raise Unavailable(f"the driver supports CUDA {major}.{minor}, too old for nvcc {toolchain().version}")
+    banner = Path("/proc/driver/nvidia/version")
+    release = re.search(r"\s(\d+\.[\d.]+)\s", banner.read_text()) if banner.exists() else None
+    return f"{release[1]} (CUDA {major}.{minor})" if release else f"CUDA {major}.{minor}"

@@ -1,0 +1,84 @@
+"""The user's code as it ships, compiled by PyCUDA's `SourceModule`. It gives the values."""
+
+import os
+import re
+import warnings
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from cuda_harness.backends.faults import Region
+from cuda_harness.backends.gpu.arena import Memory
+from cuda_harness.backends.gpu.device import Device
+from cuda_harness.backends.gpu.module import LoadedModule
+from cuda_harness.backends.limits import Limits
+from cuda_harness.backends.protocol import Launch
+from cuda_harness.build import Program, compile_with
+from cuda_harness.build.compiler import without_targets
+from cuda_harness.build.toolchain import toolchain
+from cuda_harness.findings import Check, Finding, Verdict
+
+
+class PlainMachine(LoadedModule):
+    checks = frozenset({Check.GUARD_BANDS})
+
+    def __init__(self, device: Device, program: Program, memory: Memory | None = None) -> None:
+        arch = device.arch_for(program)
+        compiled = compile_with(partial(_source_module, arch), program, ["SourceModule", arch])
+        super().__init__(
+            device, compiled, Path(compiled.folder, "kernel.cubin").read_bytes(), memory or device.arena
+        )
+        self.limits = {kernel: self._limits(kernel) for kernel in self.functions}
+
+    def launch(self, launch: Launch) -> list[Finding]:
+        if fault := self.run(launch, self.memory.addresses, launch.shared):
+            return [fault]
+        findings = []
+        for buffer, offset in self.memory.overruns():
+            region = Region.of(buffer)
+            target, extent = region.element(offset, region.itemsize), region.extent(region.itemsize)
+            message = f"{launch.kernel} wrote {target}, but {region.name} is {extent}"
+            details = {
+                "seen by": "the guard band around the buffer, which cannot tell the line or the thread"
+            }
+            findings.append(Finding(Verdict.OUT_OF_BOUNDS_WRITE, message, (), details, region.name))
+        return findings
+
+    def queue_results(self) -> None:
+        self.memory.queue_download()
+
+    def _limits(self, kernel: str) -> Limits:
+        function = self.functions[kernel]
+        is_bounded = self.compiled.kernels[kernel].max_threads == function.max_threads_per_block
+        return replace(
+            self.device.limits,
+            kernel_threads=function.max_threads_per_block,
+            kernel_threads_cause="its __launch_bounds__"
+            if is_bounded
+            else f"{function.num_regs} registers each",
+            static_shared=function.shared_size_bytes,
+        )
+
+
+def _source_module(arch: str, source: str, options: Sequence[str], folder: Path) -> tuple[bool, str]:
+    """PyCUDA's cache misses some edits and is not safe in parallel runs, so it gets an empty folder.
+
+    That is also the one way to have the cubin from it.
+    """
+    from pycuda.compiler import SourceModule
+    from pycuda.driver import CompileError
+
+    os.environ.pop("PYCUDA_DISABLE_CACHE", None)
+    source = re.sub(r"(?m)^#include", "# include", source)  # Or it would preprocess, for its cache key.
+    flags = [*without_targets(options), "-lineinfo", "--keep", "--keep-dir", str(folder)]
+    with warnings.catch_warnings(record=True, action="always") as said:
+        try:
+            SourceModule(
+                source, toolchain().nvcc, flags, no_extern_c=True, arch=f"sm_{arch}", cache_dir=str(folder)
+            )
+        except CompileError as error:
+            return False, os.fsdecode(error.stdout or "") + os.fsdecode(error.stderr or "")
+    next(folder.glob(f"{'?' * 32}.cubin")).replace(folder / "kernel.cubin")
+    return True, "\n".join(str(warning.message) for warning in said or ())

@@ -1,0 +1,102 @@
+"""All that an example knows of a back end."""
+
+import struct
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from cuda_harness.findings import Check, Finding
+
+Dim3 = tuple[int, int, int]
+_ADDRESS = struct.Struct("<Q")
+
+
+class Buffer:
+    """Host memory that a machine mirrors, or works on in place. An input's may be lent, and read-only."""
+
+    def __init__(self, name: str, array: NDArray[Any], is_input: bool, unwritten: bool) -> None:
+        self.name = name
+        self.hold(array)
+        self.is_input = is_input
+        """The kernel should not write it. A write is carried out all the same, and found by comparison."""
+        self.unwritten = unwritten
+        """It starts without a fill, so it holds the poison."""
+
+    def hold(self, array: NDArray[Any]) -> None:
+        """`array` is contiguous, row-major or column-major."""
+        self.array = array
+        self.raw: NDArray[np.uint8] = array.ravel("K").view(np.uint8)
+
+    def make_writable(self) -> None:
+        if not self.array.flags.writeable:
+            lent = self.raw
+            self.hold(np.empty_like(self.array))
+            self.raw[:] = lent  # As bytes, or the padding of records would not be copied.
+
+
+class Pointer(Struct, frozen=True):
+    """Eight bytes of a launch's parameters that the machine fills in."""
+
+    position: int
+    buffer: int
+    offset: int
+
+
+class Launch(Struct, frozen=True):
+    """A launch that is known to be within the device's limits."""
+
+    kernel: str
+    """The C++ name, a key of `Compiled.kernels`."""
+    grid: Dim3
+    block: Dim3
+    shared: int
+    parameters: bytes
+    """Laid out as the kernel expects them."""
+    pointers: tuple[Pointer, ...]
+
+    def parameters_for(self, addresses: Sequence[int]) -> bytes:
+        """With the buffers at these addresses."""
+        parameters = bytearray(self.parameters)
+        for pointer in self.pointers:
+            _ADDRESS.pack_into(parameters, pointer.position, addresses[pointer.buffer] + pointer.offset)
+        return bytes(parameters)
+
+
+class Allowance(Struct, frozen=True):
+    """How far an emulated pass may go, in steps of about one PTX instruction. Hardware ignores it."""
+
+    total: int | None
+    """Past this, or once the blocks so far show that it will be passed, raise `OverBudget`."""
+    per_block: int
+    """A block that takes more is an endless loop: a `timeout` finding."""
+    bad_reads: bool = False
+    """The values will be judged all the same, so a read gives poison, not zero, where it is out of bounds."""
+
+
+class Machine(Protocol):
+    """One build of a program, ready to run. A pass is `begin`, launches, then `download`."""
+
+    checks: frozenset[Check]
+    steps: int
+    """Steps emulated since `begin`. The same on every host."""
+
+    def begin(
+        self, buffers: Sequence[Buffer], symbols: Mapping[str, bytes], poison: int, allowance: Allowance
+    ) -> None:
+        """Take the buffers, reset every device variable, then set those in `symbols` (by C++ name).
+
+        `poison` is the byte that memory holds before anything writes it. The same list of buffers may come
+        twice, but the host does not write to them between unless it has called `download`.
+        """
+
+    def launch(self, launch: Launch) -> list[Finding]:
+        """Run to completion. Every uninitialised read is reported; the caller decides if it matters."""
+
+    def download(self) -> None:
+        """Make the host's arrays current."""
+
+    def upload(self, changed: Mapping[int, NDArray[np.bool_]]) -> None:
+        """The host wrote between launches: for each buffer's index, a mask of the bytes that changed."""

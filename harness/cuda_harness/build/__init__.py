@@ -1,0 +1,19 @@
+"""From CUDA source to PTX, with each kernel's name and signature, through a disk cache."""
+
+from cuda_harness.build.compiled import Compiled, DeviceVariable, Kernel
+from cuda_harness.build.compiler import compile_ptx, compile_with
+from cuda_harness.build.diagnostics import UnknownName
+from cuda_harness.build.program import Program
+from cuda_harness.build.signature import Kind, Parameter
+
+__all__ = [
+    "Compiled",
+    "DeviceVariable",
+    "Kernel",
+    "Kind",
+    "Parameter",
+    "Program",
+    "UnknownName",
+    "compile_ptx",
+    "compile_with",
+]

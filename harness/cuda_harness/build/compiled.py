@@ -1,0 +1,122 @@
+"""The result of a compile, and how it is read from the PTX."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+from pathlib import Path
+from typing import Self
+
+from cuda_harness import ptx
+from cuda_harness.build.cache import digest
+from cuda_harness.build.program import Program
+from cuda_harness.build.signature import Parameter, Type
+from cuda_harness.errors import CaseError
+from cuda_harness.ptx.ir import Immediate, Module, Symbol
+
+PTX_FILE = "kernel.ptx"
+
+
+@dataclass(frozen=True)
+class Kernel:
+    entry: str
+    """The mangled name. It holds for this compile alone: anonymous namespaces differ in each."""
+    parameters: tuple[Parameter, ...]
+    shared_arrays: tuple[int, ...]
+    """The bytes of each static one."""
+    max_threads: int | None
+    """From `__launch_bounds__`."""
+
+    @property
+    def parameter_bytes(self) -> int:
+        return max((parameter.offset + parameter.nbytes for parameter in self.parameters), default=0)
+
+
+@dataclass(frozen=True)
+class DeviceVariable:
+    name: str
+    nbytes: int
+    type: Type
+    """Of one element."""
+
+
+@dataclass(frozen=True)
+class Compiled:
+    folder: str
+    digest: str
+    """Of the PTX."""
+    library_dirs: tuple[str, ...]
+    kernels: dict[str, Kernel]
+    symbols: dict[str, DeviceVariable]
+    mutable_variables: tuple[str, ...]
+    """The mangled names of the `__device__` variables that the kernels can reach."""
+    files: dict[str, str]
+    """A fingerprint of each file that went into it."""
+
+    @cached_property
+    def shared_arrays(self) -> tuple[int, ...]:
+        return tuple(nbytes for kernel in self.kernels.values() for nbytes in kernel.shared_arrays)
+
+    def module(self) -> Module:
+        return ptx.parse(read_ptx(Path(self.folder)), self.library_dirs)
+
+    @classmethod
+    def describe(
+        cls, program: Program, text: str, folder: Path, library_dirs: tuple[str, ...], files: dict[str, str]
+    ) -> Self:
+        module = ptx.parse(text)
+        kernels = {name: _kernel(module, number, name) for number, name in enumerate(program.kernels)}
+        symbols = {name: _variable(module, number, name) for number, name in enumerate(program.symbols)}
+        mutable = {
+            variable.name
+            for kernel in kernels.values()
+            for variable in ptx.referenced_variables(module, kernel.entry)
+            if variable.space == "global" and not is_literal(variable.name)
+        }
+        return cls(str(folder), digest([text]), library_dirs, kernels, symbols, tuple(sorted(mutable)), files)
+
+
+def read_ptx(folder: Path) -> str:
+    return (folder / PTX_FILE).read_text("utf-8", errors="surrogateescape")
+
+
+def is_literal(variable: str) -> bool:
+    """Whether the compiler made this variable for a string or another constant."""
+    return variable.startswith(("$", "__unnamed"))
+
+
+def _kernel(module: Module, number: int, name: str) -> Kernel:
+    entry = _target(module, f"__harness_kernel_{number}")
+    function = module.functions.get(entry)
+    if function is None or not function.is_kernel:
+        raise CaseError(f"{name} is not a kernel: it is not declared __global__")
+    parameters, offset = [], 0
+    for variable, type_ in zip(
+        function.parameters, _types(module, f"__harness_signature_{number}"), strict=True
+    ):
+        offset += -offset % variable.align
+        parameters.append(Parameter(type_, offset, variable.nbytes))
+        offset += variable.nbytes
+    shared = [v.nbytes for v in ptx.referenced_variables(module, entry) if v.space == "shared" and v.nbytes]
+    bound = re.search(r"\.(?:maxntid|reqntid) ([\d, ]+)", function.directives)
+    max_threads = prod(map(int, bound[1].split(","))) if bound else None
+    return Kernel(entry, tuple(parameters), tuple(shared), max_threads)
+
+
+def _variable(module: Module, number: int, name: str) -> DeviceVariable:
+    variable = module.variables.get(_target(module, f"__harness_symbol_{number}"))
+    if variable is None:
+        raise CaseError(f"{name} is not a __constant__ or __device__ variable")
+    return DeviceVariable(variable.name, variable.nbytes, _types(module, f"__harness_type_{number}")[0])
+
+
+def _target(module: Module, pointer: str) -> str:
+    return next((item.name for item in module.variables[pointer].initializer if isinstance(item, Symbol)), "")
+
+
+def _types(module: Module, name: str) -> list[Type]:
+    variable = module.variables[name]
+    values = [int(item.value) for item in variable.initializer if isinstance(item, Immediate)]
+    if variable.type.endswith("8"):
+        values = [int.from_bytes(bytes(values[at : at + 8]), "little") for at in range(0, variable.nbytes, 8)]
+    return [Type.decode(code) for code in values[1:]]

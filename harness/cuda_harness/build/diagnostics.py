@@ -1,0 +1,78 @@
+"""What nvcc printed, as an error that a case's author can act on."""
+
+import re
+from difflib import get_close_matches
+
+from cuda_harness.build.program import PROBE_FILE, Program
+from cuda_harness.errors import CaseError
+
+_MOST_LINES = 40
+_HEADER_HINT = (
+    "Name the header's folder in the case, as `options: [-I, path/from/the/spec]`. "
+    "`cuda-harness new` takes -I too."
+)
+_ERROR = re.compile(
+    r"^(?P<file>.+?)(?:\((?P<line>\d+)\)|:(?P<gcc_line>\d+):\d+): (?:\w+ )?error[^:]*: (?P<cause>.*)", re.M
+)
+_REDEFINED = re.compile(
+    r"""^(?P<file>.+?):(?P<line>\d+)(?::\d+)?: warning: ["'](?P<macro>\w+)["'] redefined""", re.M
+)
+_INCLUDED_BY_WRAPPER = re.compile(
+    r"^In file included from kernel\.cu:\d+:\n|,\n +from kernel\.cu:\d+(?=:$)", re.M
+)
+_KERNEL = re.compile(r"__global__\s[^;{]*?\b(?!__launch_bounds__)(\w+)\s*\(")
+_VARIABLE = re.compile(r"__(?:constant|device)__\s[^;{(=]*?(\w+)\s*[\[;=]")
+
+
+class UnknownName(CaseError):
+    """The source compiles, but the name of a kernel or symbol does not. The spec is the place to point at."""
+
+    def __init__(self, name: str, problem: str, hint: str) -> None:
+        super().__init__(f"{problem}\n\n{hint}".strip())
+        self.name, self.problem, self.hint = name, problem, hint
+
+
+def compile_error(program: Program, output: str) -> CaseError:
+    output = _without_wrapper(program, output)
+    lines = output.strip().splitlines()
+    shown = "\n".join(lines[:_MOST_LINES] + ["..."] * (len(lines) > _MOST_LINES))
+    if not (first := _ERROR.search(output)):
+        return CaseError(f"{program.source}: nvcc failed: {lines[0] if lines else 'no output'}\n\n{shown}")
+    line, cause = int(first["line"] or first["gcc_line"]), first["cause"]
+    if first["file"].endswith(PROBE_FILE) and line <= len(program.names):
+        return _unknown_name(program, program.names[line - 1], cause)
+    if "No such file" in cause:
+        shown += f"\n\n{_HEADER_HINT}"
+    return CaseError(f"{first['file']}:{line}: compile error: {cause}\n\n{shown}")
+
+
+def reject_redefinitions(program: Program, output: str) -> None:
+    """Otherwise every variant would silently test the source's own value."""
+    for match in _REDEFINED.finditer(output):
+        if (macro := match["macro"]) in dict(program.defines):
+            place = program.source if match["file"] == "<defines>" else f"{match['file']}:{match['line']}"
+            raise CaseError(
+                f"{place}: the source redefines {macro}, so the value in `defines` would have no effect\n\n"
+                f"Put the source's definition between `#ifndef {macro}` and `#endif`."
+            )
+
+
+def _without_wrapper(program: Program, output: str) -> str:
+    """nvcc is given a kernel.cu of ours, which includes the source."""
+    output = _INCLUDED_BY_WRAPPER.sub("", output)
+    return output.replace('compilation of "kernel.cu"', f'compilation of "{program.source.name}"')
+
+
+def _unknown_name(program: Program, name: str, cause: str) -> UnknownName:
+    source = program.text or program.source.read_text("utf-8", errors="replace")
+    noun, pattern = ("kernel", _KERNEL) if name in program.kernels else ("variable", _VARIABLE)
+    declared = list(dict.fromkeys(pattern.findall(source)))
+    bare = name.partition("<")[0].rpartition("::")[2].strip()
+    if "overloaded function" in cause and "<" not in name:
+        hint = f"{bare} is overloaded. A case needs a kernel with a name of its own."
+    elif bare in declared:
+        hint = "Give the full C++ name, with its namespace and template arguments: ns::name<float, 256>."
+    else:
+        hint = "".join(f"Did you mean {nearest!r}? " for nearest in get_close_matches(bare, declared, n=1))
+        hint += f"{program.source.name} declares {', '.join(declared)}." if declared else ""
+    return UnknownName(name, f"cannot use {noun} {name!r}: {cause}", hint)

@@ -1,0 +1,92 @@
+"""A launch's kernel, grid and block, which can be judged without any data."""
+
+from collections.abc import Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from cuda_harness.backends.protocol import Dim3
+from cuda_harness.build import Program
+from cuda_harness.example.data import Data, unwrap
+from cuda_harness.spec import Scope
+from cuda_harness.spec.case import LaunchSpec
+from cuda_harness.spec.expression import Expression
+from cuda_harness.spec.place import Place
+from cuda_harness.spec.scope import c_literal
+
+
+class Geometry(Struct, frozen=True):
+    kernel: str
+    grid: Dim3
+    block: Dim3
+    shared: int
+
+    @property
+    def threads(self) -> int:
+        return prod(self.grid) * prod(self.block)
+
+    def __str__(self) -> str:
+        parts = [_dim3_text(self.grid), _dim3_text(self.block), *([str(self.shared)] if self.shared else [])]
+        return f"{self.kernel}<<<{', '.join(parts)}>>>"
+
+
+def planned_launches(data: Data) -> list[tuple[LaunchSpec, Geometry]]:
+    """Those whose `when` holds. Empty for a launch loop."""
+    scope = data.scope
+    return [
+        (spec, _geometry(spec, data)) for spec in scope.case.launches if scope.holds(spec.when, data.initial)
+    ]
+
+
+def program_for(scope: Scope, kernels: Sequence[str]) -> Program:
+    case = scope.case
+    defines = [(macro, scope.read(_macro_text, expression)) for macro, expression in case.defines.items()]
+    return Program(
+        source=case.source.path,
+        kernels=tuple(dict.fromkeys(kernels)),
+        symbols=tuple([scope.substitute(name) for name, _ in case.symbols]),
+        defines=tuple([(macro, text) for macro, text in defines if text is not None]),
+        options=case.options,
+        text=case.source.text,
+        first_line=case.source.first_line,
+    )
+
+
+def dim3(extents: Any, scope: Scope, place: Place) -> Dim3:
+    extents = unwrap([extents])
+    if not 1 <= len(extents) <= 3:
+        raise scope.error(place, f"expected one to three numbers, got {len(extents)}")
+    x, y, z, *_ = *[scope.integer(extent, place, exact_type=True) for extent in extents], 1, 1
+    return x, y, z
+
+
+def _geometry(spec: LaunchSpec, data: Data) -> Geometry:
+    scope = data.scope
+    return Geometry(
+        kernel=scope.substitute(spec.kernel),
+        grid=_extents(scope, spec.grid, data),
+        block=scope.read(_extents, spec.block, data),
+        shared=scope.integer(scope.evaluate(spec.shared, data.initial), spec.shared.place)
+        if spec.shared
+        else 0,
+    )
+
+
+def _extents(scope: Scope, expression: Expression, data: Data) -> Dim3:
+    return dim3(unwrap(scope.evaluate(expression, data.initial)), scope, expression.place)
+
+
+def _macro_text(scope: Scope, expression: Expression) -> str | None:
+    value = scope.evaluate(expression)
+    if isinstance(value, bool | np.bool_):
+        return "1" if value else None
+    return None if value is None else c_literal(value)
+
+
+def _dim3_text(extents: Dim3) -> str:
+    x, y, z = extents
+    if z != 1:
+        return f"({x}, {y}, {z})"
+    return f"({x}, {y})" if y != 1 else str(x)

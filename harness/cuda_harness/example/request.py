@@ -1,0 +1,90 @@
+"""What is asked of an example, and what comes back. No array is in either."""
+
+from enum import Enum, StrEnum, auto
+
+from msgspec import Struct, field
+
+from cuda_harness.findings import Check, Finding, Verdict
+
+
+class DataKind(StrEnum):
+    MIXED = "mixed signs"
+    SPIKE = "a spike in the last element"
+    NEGATIVE = "all negative"
+    POSITIVE = "all positive"
+
+
+class Bounds(Enum):
+    EXACT = auto()
+    OPTIMIZED = auto()
+    """Much faster. A finding is replayed on the exact build before it counts."""
+    OFF = auto()
+
+
+class Phase(StrEnum):
+    """Announced before it starts, so that a death or a hang can be charged to it."""
+
+    COMPILE = "compiling"
+    HOST = "making data or evaluating the reference"
+    CHECKED_LAUNCH = "running the bounds-checked build"
+    LAUNCH = "running the kernel"
+    RACE_CHECK = "running the race checker"
+
+
+class Monitor:
+    """The process around an example. This one listens to nothing."""
+
+    def announce(self, phase: Phase, launch: int = 0) -> None:
+        """`launch` counts within a pass."""
+
+    def take_output(self) -> str:
+        """What has been printed since the last call."""
+        return ""
+
+
+class Request(Struct, frozen=True, array_like=True):
+    sizes: dict[str, int]
+    kinds: tuple[DataKind, ...] = tuple(DataKind)
+    bounds: Bounds = Bounds.EXACT
+    values: bool = True
+    races: bool = True
+    """On a GPU, whether to run the CPU checker too."""
+    allowance: int | None = None
+    """Steps of emulation for each pass."""
+    exhaustive: bool = False
+    """Go on to the other kinds of data after one has failed."""
+    audit: bool = False
+    """See whether a lazy kernel would have passed."""
+
+
+class Reply(Struct, array_like=True):
+    findings: list[Finding] = field(default_factory=list)
+    checks: set[Check] = field(default_factory=set)
+    dropped: dict[Check, str] = field(default_factory=dict)
+    """Checks that were asked for and could not run, with the cause."""
+    over_budget: bool = False
+    """The allowance was the cause of a skip or a dropped check."""
+    unsupported: bool = False
+    """The cause of the skip is something that the back end cannot run."""
+    skipped: str | None = None
+    kind: DataKind = DataKind.MIXED
+    """The data that gave the verdict."""
+    cost_a_worker: bool = False
+    """The process had to be replaced."""
+    passes: int = 0
+    loop_turns: int = 0
+    """Launches made by a launch loop, each of which copies the buffers back."""
+    steps: int = 0
+    would_pass: set[tuple[str, str]] | None = None
+    """The audit's answer: each `expect` key with a lazy output that satisfies it."""
+    shared_arrays: tuple[int, ...] = ()
+    loop_blocks: set[int] = field(default_factory=set)
+    """The block extents in a launch loop, which the spec does not show."""
+    output: str = ""
+
+    @property
+    def verdict(self) -> Verdict:
+        if not self.findings and not self.skipped:
+            return Verdict.PASS
+        failures = [finding.verdict for finding in self.findings if not finding.noted]
+        return min(failures, key=lambda v: v.rank, default=Verdict.SKIPPED if self.skipped else Verdict.PASS)

@@ -1,0 +1,241 @@
+"""Judging one `expect` entry."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, cached_property, partial
+from numbers import Real
+
+import numpy as np
+
+from cuda_harness.errors import CaseError
+from cuda_harness.example.comparison import Comparison, wrapped
+from cuda_harness.example.data import Data
+from cuda_harness.example.dtypes import Array, DType, fields, float_dtypes, has_nan, widen
+from cuda_harness.example.passes import POISON
+from cuda_harness.example.regions import describe_region, error_map, subscript
+from cuda_harness.example.rounding import beyond_rounding
+from cuda_harness.example.selection import Selected, filled, numbers, select
+from cuda_harness.example.tolerance import Tolerance, base_rtol, default_atol, default_rtol
+from cuda_harness.findings import ErrorMap, Finding, Verdict
+from cuda_harness.spec.case import Expectation
+from cuda_harness.spec.expression import Expression
+
+_NEAR_MISS = 10
+_SMALL = 1 << 16
+
+
+class Judge:
+    """Evaluates the reference as it is made."""
+
+    def __init__(self, entry: Expectation, data: Data) -> None:
+        self._entry = entry
+        self._data = data
+        self._scope = data.scope
+        self._value = data.scope.evaluate(entry.value, lambda name: widen(self._initial(name)))
+
+    def is_plainly_right(self, final: Mapping[str, Array]) -> bool:
+        """A small float buffer is within the least that a default tolerance can be, and so holds no poison.
+
+        Most examples are, and this is much quicker than looking for what is wrong with them.
+        """
+        entry, got = self._entry, final.get(self._entry.key.text)
+        if got is None or got.dtype.kind != "f" or got.size > _SMALL or entry.rtol or entry.atol:
+            return False
+        expected = self._value
+        if type(expected) is not np.ndarray or expected.dtype != np.float64 or expected.shape != got.shape:
+            return False
+        excess = np.abs(got - expected) - base_rtol(got.dtype) * np.abs(expected)
+        return bool(np.count_nonzero(excess <= 0) == got.size)
+
+    def findings(self, final: Mapping[str, Array]) -> list[Finding]:
+        expected = self.expected  # First, so that its temporaries are gone before the key's are made.
+        got = select(self._entry.key, self._scope, final)
+        if isinstance(got, CaseError) or not _comparable(got, expected):
+            return [self._shape_finding(got, final)]
+        return [
+            self._describe(self._label + field, comparison, tolerance, bad)
+            for field, comparison in self._comparisons(got)
+            for tolerance, bad in [self._outliers(field, comparison)]
+            if bad.any()
+        ]
+
+    def lazy_outputs(self) -> Iterator[tuple[str, str]]:
+        """Those that would have passed."""
+        initial = {name: self._initial(name) for name in self._subjects}
+        candidates = {"all-zero": {name: np.zeros_like(array) for name, array in initial.items()}}
+        if not any(self._scope.case.buffers[name].unwritten for name in initial):
+            candidates["unchanged"] = initial
+        for description, final in candidates.items():
+            got = select(self._entry.key, self._scope, final)
+            if isinstance(got, CaseError) or not _comparable(got, self.expected):
+                continue
+            if not any(each.outliers(self._tolerance(each)).any() for _, each in self._comparisons(got)):
+                yield self._label, description
+
+    def targets(self, selected: Array) -> Iterator[tuple[Array, Tolerance]]:
+        """For each field of what the key selects, its expected values and how far from them it may lie."""
+        if _comparable(selected, self.expected):
+            yield from ((each.expected, self._tolerance(each)) for _, each in self._comparisons(selected))
+
+    @cached_property
+    def expected(self) -> Array:
+        entry = self._entry
+        expected = numbers(self._value, entry.value, self._scope)
+        if has_nan(expected) and not entry.nan and not self._data.has_nan():
+            hint = (
+                "Seeded data has both signs. Give the inputs a fill that suits the reference, such as "
+                "`= rng.uniform(1, 2, n)`; or, if NaN is right, write the entry as {value: ..., nan: true}."
+            )
+            raise self._scope.error(entry.value.place, "the expected value holds NaN", hint)
+        self._value = expected  # Lets go of what may be a narrower copy of a large array.
+        return expected
+
+    @property
+    def _label(self) -> str:
+        return " ".join(self._entry.key.text.split())
+
+    @property
+    def _subjects(self) -> list[str]:
+        return self._buffers_in(self._entry.key)
+
+    def _buffers_in(self, expression: Expression) -> list[str]:
+        return [name for name in expression.names if name in self._scope.case.buffers]
+
+    def _initial(self, name: str) -> Array:
+        array = self._data.initial(name)
+        return filled(array, POISON) if self._scope.case.buffers[name].unwritten else array
+
+    def _comparisons(self, got: Array) -> Iterator[tuple[str, Comparison]]:
+        for label, field in fields(got):
+            expected = wrapped(_field(self.expected, label, field.shape), field.dtype)
+            yield (
+                label,
+                Comparison(field, expected, self._stored_as(label) if field.dtype.kind in "fc" else None),
+            )
+
+    def _stored_as(self, field: str) -> DType:
+        """The coarsest float that the key reads."""
+        return _coarsest_float(tuple(self._data.initial(name).dtype for name in self._subjects), field)
+
+    def _tolerance(self, comparison: Comparison) -> Tolerance:
+        rtol, atol = self._given(self._entry.rtol), self._given(self._entry.atol)
+        if (dtype := comparison.stored_as) is None:
+            return Tolerance(rtol or 0.0, atol or 0.0)
+        if rtol is None:
+            rtol = default_rtol(dtype, self._terms(comparison.got.size))
+        if atol is None:
+            atol = default_atol(comparison.expected, rtol, dtype)
+        return Tolerance(rtol, atol)
+
+    def _terms(self, results: int) -> int:
+        """The longest sum that may lie behind one result."""
+        arrays = [self._data.initial(name) for name in self._scope.case.buffers]
+        return max((max(array.size // max(results, 1), *array.shape) for array in arrays), default=1)
+
+    def _given(self, bound: Expression | None) -> float | None:
+        if bound is None:
+            return None
+        value = self._scope.evaluate(bound)
+        if not isinstance(value, Real) or not 0 <= float(value) < np.inf:
+            raise self._scope.error(bound.place, f"expected a number of at least 0, got {value!r:.60}")
+        return float(value)
+
+    def _outliers(self, field: str, comparison: Comparison) -> tuple[Tolerance, Array]:
+        tolerance = self._tolerance(comparison)
+        bad = comparison.outliers(tolerance)
+        if not (self._entry.rtol or self._entry.atol) and bad.any():
+            bad[bad] = beyond_rounding(
+                comparison, tolerance, bad.copy(), partial(self._moved, field, bad.shape)
+            )
+        return tolerance, bad
+
+    def _moved(self, field: str, shape: tuple[int, ...], move: Callable[[Array], Array]) -> Array | None:
+        """The expected value, on inputs that have been moved."""
+        sources = self._buffers_in(self._entry.value)
+        if not any(float_dtypes(self._data.initial(name).dtype) for name in sources):
+            return None
+        try:
+            value = self._scope.evaluate(self._entry.value, lambda name: move(self._initial(name)))
+        except CaseError:
+            return None  # The reference needs its inputs exact.
+        return _field(np.asarray(value), field, shape) if np.shape(value) == self.expected.shape else None
+
+    def _describe(self, label: str, comparison: Comparison, tolerance: Tolerance, bad: Array) -> Finding:
+        count = np.count_nonzero(bad)
+        position = np.flatnonzero(bad)[comparison.errors(bad).argmax()]
+        index = tuple(map(int, np.unravel_index(position, bad.shape)))
+        got, expected = (_number(side[index], comparison) for side in (comparison.got, comparison.expected))
+        worst = f"{subscript(label, index)} is {got}, expected {expected}"
+        if bad.size == 1:
+            message, details = worst, {}
+        else:
+            message = f"{count} of {bad.size} elements of {label} {'is' if count == 1 else 'are'} wrong"
+            details = {"worst": worst, "region": describe_region(label, bad)}
+        if tolerance != Tolerance():
+            details["allowed"] = f"rtol={tolerance.rtol:.2g}, atol={tolerance.atol:.2g}"
+            if (comparison.errors(bad) < _NEAR_MISS * tolerance.allowed(comparison.expected[bad])).all():
+                details["allowed"] += "; a near miss: if it is only rounding, give the entry a tolerance"
+        return self._finding(message, details, error_map(label, bad))
+
+    def _shape_finding(self, got: Selected, final: Mapping[str, Array]) -> Finding:
+        """The spec is at fault if the key does the same whatever the kernel wrote."""
+        trials = [{name: np.ones_like(final[name]) for name in self._subjects}]
+        trials += (
+            {name: filled(final[name], byte) for name in self._subjects} for byte in (0x00, 0x7B, 0xFB)
+        )
+        if any(_form(select(self._entry.key, self._scope, trial)) != _form(got) for trial in trials):
+            if isinstance(got, CaseError):
+                cause = str(got).splitlines()[0].partition(": expect: ")[2]
+                return self._finding(f"{self._label} cannot be evaluated on what the kernel wrote: {cause}")
+            return self._finding(f"{self._label} has shape {got.shape}, expected {self.expected.shape}")
+        if isinstance(got, CaseError):
+            raise got
+        problem = f"{self._label} is {_type_text(got)}, but the expected value is {_type_text(self.expected)}"
+        raise self._scope.error(
+            self._entry.value.place, problem, "Give it the same shape, or make it a scalar."
+        )
+
+    def _finding(
+        self, message: str, details: dict[str, str] | None = None, where: ErrorMap | None = None
+    ) -> Finding:
+        return Finding(
+            Verdict.WRONG_VALUE, message, (), details or {}, next(iter(self._subjects), None), where
+        )
+
+
+@cache
+def _coarsest_float(dtypes: tuple[DType, ...], field: str) -> DType:
+    arrays = [np.empty(0, dtype) for dtype in dtypes]
+    parts = [part for array in arrays for label, part in fields(array) if label == field] or arrays
+    floats = [dtype for part in parts for dtype in float_dtypes(part.dtype)]
+    return max(floats, key=base_rtol, default=np.dtype(np.float64))
+
+
+def _comparable(got: Array, expected: Array) -> bool:
+    if expected.dtype.names not in (None, got.dtype.names):
+        return False
+    return got.shape == expected.shape or not expected.ndim or (not got.ndim and expected.size == 1)
+
+
+def _field(array: Array, label: str, shape: tuple[int, ...]) -> Array:
+    field = dict(fields(array))[label] if array.dtype.names else array
+    return (
+        field
+        if field.shape == shape
+        else np.broadcast_to(field.reshape(()) if field.size == 1 else field, shape)
+    )
+
+
+def _form(selected: Selected) -> object:
+    return str(selected) if isinstance(selected, CaseError) else selected.shape
+
+
+def _type_text(array: Array) -> str:
+    return f"of shape {array.shape}" + (
+        f" with fields {', '.join(array.dtype.names)}" if array.dtype.names else ""
+    )
+
+
+def _number(value: np.generic, comparison: Comparison) -> str:
+    if comparison.stored_as is None:
+        return str(value)
+    return format(value.item(), ".16g" if comparison.stored_as.itemsize == 8 else ".8g")

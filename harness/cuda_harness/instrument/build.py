@@ -1,0 +1,142 @@
+"""Instrumenting a whole module and assembling it, through the cache."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import msgspec
+
+from cuda_harness import ptx
+from cuda_harness.build import Compiled, cache
+from cuda_harness.build.compiled import read_ptx
+from cuda_harness.build.toolchain import run_tool, toolchain
+from cuda_harness.errors import Unsupported
+from cuda_harness.findings import Location
+from cuda_harness.instrument.arrays import Arrays
+from cuda_harness.instrument.exact import PLACE_PARAMETER, REPLACEMENTS, Context, ExactRewriter
+from cuda_harness.instrument.fast import FastRewriter
+from cuda_harness.ptx.ir import Module, Symbol, SymbolByte
+
+_CHECKS = Path(__file__).with_name("checks.cu")
+
+
+@dataclass(frozen=True)
+class TaggedArray:
+    id: int
+    name: str
+    """Mangled."""
+    label: str
+    nbytes: int
+
+
+@dataclass(frozen=True)
+class CheckedBuild:
+    places: list[Location | None]
+    variables: list[TaggedArray]
+    shared_arrays: list[TaggedArray]
+    shared_offsets: dict[str, dict[int, int]]
+    """For each kernel, by its mangled name, and each id."""
+    least_shared: dict[str, int]
+    cubin: bytes = b""
+
+
+def checked_build(compiled: Compiled, arch: str, optimized: bool, registers: int = 64) -> CheckedBuild:
+    """With 64 registers any block fits, however many the checks and debug code would like."""
+
+    def produce(folder: Path) -> None:
+        module = compiled.module()
+        build = instrument(module, [kernel.entry for kernel in compiled.kernels.values()], optimized)
+        _link(module, _checks(arch))
+        cubin = _assemble(ptx.render(module), arch, registers, folder)
+        (folder / "build").write_bytes(msgspec.msgpack.encode(replace(build, cubin=cubin)))
+
+    code = cache.code_digest("instrument", "ptx")
+    folder = cache.cached(
+        ["checked", compiled.digest, arch, optimized, registers, toolchain(), code], produce
+    )
+    return msgspec.msgpack.decode((folder / "build").read_bytes(), type=CheckedBuild)
+
+
+def instrument(module: Module, entries: list[str], optimized: bool) -> CheckedBuild:
+    """In place."""
+    arrays = Arrays.of(module, entries)
+    offsets = {entry: arrays.shared_offsets(module, entry) for entry in entries}
+    _drop_unreachable(module, entries)
+    places: dict[Location | None, int] = {None: 0}
+    context = Context(
+        arrays,
+        takes_place=_add_place_parameters(module),
+        number_place=lambda at: places.setdefault(at, len(places)),
+        shared_offsets=offsets,
+        has_frames=any(each.space == "local" for f in module.functions.values() for each in f.variables),
+    )
+    least_shared = {}
+    for function in module.functions.values():
+        if function.body is not None:
+            rewriter = (FastRewriter if optimized else ExactRewriter)(function, context)
+            rewriter.rewrite()
+            least_shared[function.name] = rewriter.shared_span
+        elif function.name not in (*REPLACEMENTS, "malloc", "free"):
+            raise Unsupported(f"a call of {ptx.display_name(function.name)} cannot be bounds-checked")
+    tagged = [
+        TaggedArray(arrays.ids[n], n, ptx.display_name(n), v.nbytes) for n, v in arrays.variables.items()
+    ]
+    return CheckedBuild(
+        places=list(places),
+        variables=[array for array in tagged if not arrays.is_shared(array.name)],
+        shared_arrays=[array for array in tagged if arrays.is_shared(array.name)],
+        shared_offsets=offsets,
+        least_shared={entry: least_shared[entry] for entry in entries},
+    )
+
+
+def _drop_unreachable(module: Module, entries: list[str]) -> None:
+    """Shared arrays go too, as the arena replaces them. Other variables become visible to the host."""
+    functions = {function.name for entry in entries for function in ptx.reachable(module, entry)}
+    variables = {variable.name for entry in entries for variable in ptx.referenced_variables(module, entry)}
+    module.functions = {name: function for name, function in module.functions.items() if name in functions}
+    module.variables = {
+        name: replace(variable, linkage=variable.linkage or "visible")
+        for name, variable in module.variables.items()
+        if name in variables and variable.space != "shared"
+    }
+
+
+def _add_place_parameters(module: Module) -> set[str]:
+    """A function that is called through a pointer must keep its signature."""
+    initial = (item for variable in module.variables.values() for item in variable.initializer)
+    mentioned = [item.symbol if isinstance(item, SymbolByte) else item for item in initial]
+    instructions = (each for function in module.functions.values() for each in function.instructions)
+    operands = (operand for each in instructions if each.opcode != "call" for operand in each.operands)
+    pointed_at = {item.name for item in (*mentioned, *operands) if isinstance(item, Symbol)}
+    changed = set()
+    for name, function in module.functions.items():
+        if function.body is not None and not function.is_kernel and name not in pointed_at:
+            function.parameters.append(PLACE_PARAMETER)
+            changed.add(name)
+    return changed
+
+
+def _checks(arch: str) -> Module:
+    def produce(folder: Path) -> None:
+        flags = ["-ptx", f"-arch=compute_{arch}", "--keep-device-functions", "-o", f"{folder}/kernel.ptx"]
+        if (result := run_tool(toolchain().nvcc, *flags, _CHECKS)).returncode:
+            raise Unsupported(f"the bounds checks do not compile: {result.stdout.strip()}")
+
+    folder = cache.cached(["checks", arch, toolchain(), _CHECKS.read_bytes()], produce)
+    return ptx.parse(read_ptx(folder).replace("__harness_vprintf", "vprintf"))
+
+
+def _link(module: Module, library: Module) -> None:
+    module.variables |= library.variables
+    module.functions = library.functions | module.functions
+
+
+def _assemble(text: str, arch: str, registers: int, folder: Path) -> bytes:
+    source, cubin = folder / "checked.ptx", folder / "checked.cubin"
+    source.write_text(text, "utf-8")
+    result = run_tool(
+        toolchain().nvcc, "-cubin", f"-arch=sm_{arch}", f"--maxrregcount={registers}", source, "-o", cubin
+    )
+    if result.returncode:
+        raise Unsupported(f"the bounds-checked build does not assemble: {result.stdout.strip()[:400]}")
+    return cubin.read_bytes()

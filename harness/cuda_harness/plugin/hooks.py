@@ -1,0 +1,28 @@
+"""The hooks and the fixture that every pytest run gets."""
+
+from collections.abc import Callable
+
+import pytest
+
+from cuda_harness.plugin.gate import GATE, Gate
+from cuda_harness.plugin.names import MARKER
+from cuda_harness.plugin.options import add_options, check_ini
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add_options(parser)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    check_ini(config)
+    config.addinivalue_line("markers", f"{MARKER}: set on every test that runs a CUDA case")
+    config.stash[GATE] = Gate(config)
+    config.pluginmanager.register(config.stash[GATE], "cuda_harness.gate")
+
+
+@pytest.fixture
+def cuda_case(request: pytest.FixtureRequest) -> Callable[..., None]:
+    """Runs a CUDA case, given the keys of a case.yaml as keyword arguments."""
+    from cuda_harness.plugin.api import CudaCase
+
+    return CudaCase(request, request.config.stash[GATE].executor)

@@ -1,0 +1,172 @@
+"""What the case itself says about its sizes: where the boundaries are, and what each choice costs."""
+
+import ast
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, reduce
+from math import prod
+
+import numpy as np
+
+from cuda_harness.backends.limits import Limits
+from cuda_harness.example.data import Data
+from cuda_harness.example.geometry import Geometry, planned_launches, program_for
+from cuda_harness.example.request import DataKind
+from cuda_harness.runner.dimensions import dimension_of
+from cuda_harness.runner.formulas import FUNCTIONS, Formulas, divisors, integer, integers, items
+from cuda_harness.runner.profiles import Plan
+from cuda_harness.search import Probe, Sizes
+from cuda_harness.spec import Case, Scope
+from cuda_harness.spec.builtins import DTYPES
+from cuda_harness.spec.case import Variant
+from cuda_harness.spec.expression import Expression
+
+_WARP_AND_VECTORS = frozenset({2, 4, 8, 16, 32})
+_INTEGER_LIMITS = frozenset({2**16 - 1, 2**24, 2**31, 2**32})
+"""Where a short, a float's exact integers, an int and an unsigned run out."""
+_SHARED_WITHOUT_OPT_IN = 48 << 10
+_USUAL_ELEMENT_BYTES = 4
+
+
+class Terrain:
+    """One variant's sizes, as far as they can be known without running a kernel."""
+
+    def __init__(self, case: Case, variant: Variant, seed: int, limits: Limits, plan: Plan) -> None:
+        self._case = case
+        self.variant = variant
+        self._scope = Scope(case, variant, {}, seed)
+        self._device = limits
+        self._plan = plan
+        self._formulas = Formulas(case, variant)
+        self.buffer_names = tuple(case.buffers)
+        self.dimensions = [dimension_of(size, self._scope) for size in case.sizes]
+
+    def named(self, sizes: Sizes) -> dict[str, int]:
+        return dict(zip(self._case.size_names, sizes, strict=True))
+
+    def scope(self, sizes: Sizes) -> Scope:
+        return self._scope.at(self.named(sizes))
+
+    def launches(self, sizes: Sizes) -> list[Geometry]:
+        return _geometries(self.scope(sizes))
+
+    def probe(self, sizes: Sizes) -> Probe | None:
+        scope = self.scope(sizes)
+        if not scope.holds(self._case.require):
+            return None
+        launches, nbytes = _geometries(scope), buffer_bytes(scope)
+        return Probe(
+            nbytes=nbytes,
+            work=self._plan.guess_work(nbytes, sum(launch.threads for launch in launches)),
+            measures=self._derived(sizes) | dict(_extents(launches)),
+            refused=any(any(self._device.broken_by(each.grid, each.block, each.shared)) for each in launches),
+            build=program_for(scope, [launch.kernel for launch in launches]),
+        )
+
+    def may_make_data(self, expression: Expression) -> bool:
+        used = (self._case.let[name] for name in expression.names if name in self._case.let)
+        return not all(self._formulas.is_arithmetic(self._formulas.of(value)) for value in used)
+
+    @cached_property
+    def block_extents(self) -> list[int]:
+        """Those that do not depend on a size."""
+        return sorted({extent for block in self._blocks for extent in block if extent > 1})
+
+    def block_lengths(self, name: str) -> list[int]:
+        """What the grid divides this size by; failing that, the block's longest side."""
+        grids = (item for launch in self._case.launches for item in items(self._formulas.of(launch.grid)))
+        cutting = (grid for grid in grids if name in {getattr(node, "id", None) for node in ast.walk(grid)})
+        return sorted({length for grid in cutting for length in divisors(grid)}) or self.block_extents[-1:]
+
+    def strides(self) -> frozenset[int]:
+        found = {*_WARP_AND_VECTORS, *self.block_extents, *map(prod, self._blocks)}
+        found.update(divisor for tree in self._trees for divisor in divisors(tree))
+        # A variant is a tile or an unroll count as often as not, even where only the kernel sees it.
+        found.update(value for value in self.variant.values() if type(value) is int)
+        found.update(integer(self._formulas.of(value)) or 0 for value in self._case.defines.values())
+        return frozenset(stride for stride in found if stride > 1)
+
+    @cached_property
+    def limits(self) -> frozenset[int]:
+        device = self._device
+        found = {*_INTEGER_LIMITS, device.threads, *device.grid[1:], _SHARED_WITHOUT_OPT_IN, device.shared}
+        on_record = [self._formulas.of(entry.when) for entry in self._case.known_failures if entry.when]
+        found.update(number for tree in (*self._trees, *on_record) for number in integers(tree))
+        return frozenset(
+            limit for limit in (*found, *self._capped_threads()) if limit > max(_WARP_AND_VECTORS)
+        )
+
+    def shared_lengths(self, shared_bytes: Iterable[int]) -> frozenset[int]:
+        """The compiler gives only an array's bytes, so take each element type that the case uses."""
+        return frozenset(
+            nbytes // width for nbytes in shared_bytes for width in self._widths if nbytes > width
+        )
+
+    def _capped_threads(self) -> Iterator[int]:
+        """Where a grid-stride loop on a fixed or capped grid takes its second turn."""
+        for launch, block in zip(self._case.launches, self._blocks, strict=True):
+            for node in ast.walk(grid := self._formulas.of(launch.grid)):
+                is_cap = isinstance(node, ast.Call) and ast.unparse(node.func) == "min"
+                caps = items(grid) if node is grid else ast.iter_child_nodes(node) if is_cap else ()
+                yield from (cap * prod(block) for cap in map(integer, caps) if cap)
+
+    @cached_property
+    def _widths(self) -> set[int]:
+        names = (spec.dtype.text for spec in self._case.buffers.values())
+        named = (DTYPES.get(str(self.variant.get(name.lstrip("$"), name))) for name in names)
+        return {_USUAL_ELEMENT_BYTES, *(np.dtype(dtype).itemsize for dtype in named if dtype)}
+
+    @cached_property
+    def _blocks(self) -> list[list[int]]:
+        blocks = (items(self._formulas.of(launch.block)) for launch in self._case.launches)
+        return [[extent for extent in map(integer, block) if extent] for block in blocks]
+
+    @cached_property
+    def _trees(self) -> list[ast.expr]:
+        """Everything that shapes a launch or a buffer."""
+        case = self._case
+        expressions = [*case.let.values(), *(spec.shape for spec in case.buffers.values())]
+        for launch in case.launches:
+            expressions += filter(None, (launch.grid, launch.block, launch.shared, launch.when))
+        return [self._formulas.of(expression) for expression in expressions]
+
+    @cached_property
+    def _derived(self) -> Callable[[Sizes], dict[str, int]]:
+        """From the sizes to each buffer's length and each arithmetic `let` and argument, by its formula."""
+        case, formula = self._case, self._formulas.of
+        trees = [_product(items(formula(spec.shape))) for spec in case.buffers.values()]
+        trees += map(formula, case.let.values())
+        trees += (argument for launch in case.launches for argument in items(formula(launch.args)))
+        compound = (tree for tree in trees if isinstance(tree, ast.BinOp | ast.Call))
+        texts = sorted({ast.unparse(tree) for tree in compound if self._formulas.is_arithmetic(tree)})
+        entries = ", ".join(f"{text!r}: {text}" for text in texts)
+        function = eval(f"lambda {', '.join(case.size_names)}: {{{entries}}}", dict(FUNCTIONS))
+
+        def derived(sizes: Sizes) -> dict[str, int]:
+            try:
+                return dict(function(*sizes))
+            except (ArithmeticError, TypeError):  # The case reports it, if it ever needs the value.
+                return {}
+
+        return derived
+
+
+def buffer_bytes(scope: Scope) -> int:
+    data = Data(scope, DataKind.MIXED)
+    return sum(data.layout(spec).nbytes for spec in scope.case.buffers.values())
+
+
+def _geometries(scope: Scope) -> list[Geometry]:
+    return [geometry for _, geometry in planned_launches(Data(scope, DataKind.MIXED))]
+
+
+def _extents(launches: Iterable[Geometry]) -> Iterator[tuple[str, int]]:
+    for launch in launches:
+        yield from (
+            (f"grid.{axis} of {launch.kernel}", n) for axis, n in zip("xyz", launch.grid, strict=True)
+        )
+        yield f"block of {launch.kernel}", prod(launch.block)
+        yield f"shared bytes of {launch.kernel}", launch.shared
+
+
+def _product(factors: list[ast.expr]) -> ast.expr:
+    return reduce(lambda left, right: ast.BinOp(left, ast.Mult(), right), factors or [ast.Constant(1)])

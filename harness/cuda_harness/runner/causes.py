@@ -1,0 +1,138 @@
+"""One line of likely cause, where the pattern and the launch together leave little doubt."""
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import isqrt, prod
+
+from cuda_harness.errors import CaseError
+from cuda_harness.findings import Finding, Verdict
+from cuda_harness.runner.boundaries import Terrain
+from cuda_harness.search import Sizes
+
+_OUT_OF_BOUNDS = (Verdict.OUT_OF_BOUNDS_WRITE, Verdict.OUT_OF_BOUNDS_READ)
+_WARP = 32
+_WIDEST_VECTOR = 16
+_MOST_ELEMENTS_A_THREAD = 32
+
+
+def likely_cause(finding: Finding, sizes: Sizes, pattern: str | None, terrain: Terrain) -> str | None:
+    failure = _Failure(finding.verdict, finding.buffer, terrain.named(sizes), terrain)
+    try:
+        causes = (cause for alternative in _alternatives(pattern) for cause in _causes(failure, alternative))
+        return next(causes, None) or _empty_input(failure)
+    except CaseError:
+        return None  # The sizes beside a failure need not make sense to the case.
+
+
+@dataclass(frozen=True)
+class _Failure:
+    verdict: Verdict
+    buffer: str | None
+    sizes: dict[str, int]
+    terrain: Terrain
+
+    def blocks(self, **changed: int) -> int:
+        """In all launches, with other sizes large enough not to leave a grid empty."""
+        sizes = tuple((self.sizes | changed).values())
+        return sum(prod(max(1, extent) for extent in each.grid) for each in self.terrain.launches(sizes))
+
+    def grid_grows(self, size: str, past: int) -> bool:
+        return self.blocks(**{size: past + 1}) > self.blocks(**{size: past})
+
+    def launch_ends_at(self, size: str, limit: int) -> bool:
+        """It stays the same well past `limit`, and its threads along one axis account for that number."""
+        far = 2 * limit + _MOST_ELEMENTS_A_THREAD * max(self.block_threads(), default=1)
+        spans = self._spans(**{size: limit + 1})
+        fits = limit > 0 and any(limit % span == 0 or span % limit == 0 for span in spans if span > 1)
+        return fits and spans == self._spans(**{size: far})
+
+    def _spans(self, **changed: int) -> list[int]:
+        """The threads along each axis of each launch."""
+        launches = self.terrain.launches(tuple((self.sizes | changed).values()))
+        return [a * b for each in launches for a, b in zip(each.grid, each.block, strict=True)]
+
+    def block_threads(self, **changed: int) -> set[int]:
+        return {prod(each.block) for each in self.terrain.launches(tuple((self.sizes | changed).values()))}
+
+    def warps_are_whole_only_at(self, size: str, stride: int) -> bool:
+        here, at_a_multiple = self.block_threads(), self.block_threads(**{size: stride})
+        return any(n % _WARP for n in here) and not any(n % _WARP for n in at_a_multiple)
+
+
+def _alternatives(pattern: str | None) -> list[str]:
+    """Only a condition that is enough by itself can be the cause."""
+    if pattern is None:
+        return []
+    tree = ast.parse(pattern, mode="eval").body
+    parts = tree.values if isinstance(tree, ast.BoolOp) and isinstance(tree.op, ast.Or) else [tree]
+    return [ast.get_source_segment(pattern, part) or pattern for part in parts]
+
+
+def _causes(failure: _Failure, condition: str) -> Iterator[str]:
+    if not eval(condition, dict(failure.sizes)):
+        return
+    if match := re.fullmatch(r"(?:\w+ > \d+ and )*(\w+) % (\d+) != 0", condition):
+        yield from _ragged(failure, match[1], int(match[2]))
+    elif re.fullmatch(r"[\w *]+ >=? 2\*\*3[12]", condition) and failure.verdict is not Verdict.INVALID_LAUNCH:
+        yield "an index overflows 32 bits"
+    elif match := re.fullmatch(r"(\w+) >(=?) ([\d*]+)", condition):
+        yield from _beyond(failure, match[1], eval(match[3]) - bool(match[2]))
+    elif match := re.fullmatch(r"(\w+) & \(\1 - 1\) != 0", condition):
+        yield f"the kernel assumes that {match[1]} is a power of two"
+    elif match := re.fullmatch(r"\((\w+) \+ \d+\) // \d+ != \((\w+) \+ \d+\) // \d+", condition):
+        yield f"the grid has {match[1]} and {match[2]} the wrong way round"
+
+
+def _ragged(failure: _Failure, size: str, stride: int) -> Iterator[str]:
+    """It fails wherever `size` is no multiple of `stride`."""
+    verdict = failure.verdict
+    rounded_up = failure.grid_grows(size, past=2 * stride)
+    rounded_down = failure.grid_grows(size, past=2 * stride - 1)
+    if verdict is Verdict.MISALIGNED_ACCESS:
+        yield f"a wide access is aligned only where {size} is a multiple of {stride}"
+    elif rounded_down and not rounded_up and verdict in (Verdict.UNWRITTEN_OUTPUT, Verdict.INVALID_LAUNCH):
+        yield "the grid is rounded down"
+    elif verdict in _OUT_OF_BOUNDS and rounded_up and not rounded_down:
+        yield "the last partial block has no guard"
+    elif verdict in _OUT_OF_BOUNDS:
+        part = "tile" if stride > _WIDEST_VECTOR or stride in failure.terrain.block_extents else "group"
+        yield f"the last partial {part} of {stride} along {size} is accessed as if it were whole"
+    elif verdict is Verdict.UNWRITTEN_OUTPUT:
+        yield f"nothing handles the last {size} % {stride} elements"
+    elif verdict is Verdict.UNINITIALIZED_READ and not rounded_down:
+        yield f"the unwritten rest of the last tile of {stride} along {size} reaches the result"
+    elif verdict is Verdict.WRONG_VALUE and failure.warps_are_whole_only_at(size, stride):
+        yield "the kernel assumes that the block is made of whole warps"
+
+
+def _beyond(failure: _Failure, size: str, limit: int) -> Iterator[str]:
+    """It fails wherever `size` is over `limit`."""
+    verdict, threads = failure.verdict, failure.block_threads()
+    if verdict is Verdict.INVALID_LAUNCH:
+        return
+    if abs(limit - isqrt(2**31)) <= 1:
+        yield f"{size} * {size} overflows an int"
+    elif failure.grid_grows(size, past=limit):
+        if verdict is Verdict.RACE and failure.blocks(**{size: limit}) == failure.blocks(**{size: 1}):
+            yield f"it begins with the second block along {size}, and nothing orders one block after another"
+    elif verdict is Verdict.UNWRITTEN_OUTPUT and failure.launch_ends_at(size, limit):
+        yield f"the launch covers {size} only up to {limit}, and does not grow there"
+    elif verdict in _OUT_OF_BOUNDS and failure.buffer not in (None, *failure.terrain.buffer_names):
+        yield f"{failure.buffer} has room for {size} only up to {limit}"
+    elif limit == _WARP and min(threads, default=0) > _WARP and verdict is Verdict.WRONG_VALUE:
+        yield f"the result is right only while one warp covers {size}"
+    elif limit in threads and verdict is Verdict.WRONG_VALUE:
+        yield f"the result is right only while the block has as many threads as {size}"
+    elif limit in threads and verdict is Verdict.RACE:
+        yield f"it begins with the block's second turn along {size}: a barrier between turns may be missing"
+
+
+def _empty_input(failure: _Failure) -> str | None:
+    empty = [name for name, value in failure.sizes.items() if value == 0]
+    if failure.verdict is Verdict.INVALID_LAUNCH and empty:
+        launches = failure.terrain.launches(tuple(failure.sizes.values()))
+        if any(0 in each.grid for each in launches):
+            return f"the launch is not skipped when {empty[0]} is 0"
+    return None

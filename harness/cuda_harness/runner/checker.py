@@ -1,0 +1,51 @@
+"""Which of a GPU's examples also run on the CPU checker, and what it means that one did not."""
+
+from msgspec.structs import replace
+
+from cuda_harness.example.request import Reply, Request
+from cuda_harness.example.trial import RACE_CHECKS
+from cuda_harness.findings import Check, Verdict
+from cuda_harness.runner.evidence import NEEDED_CHECK
+from cuda_harness.runner.profiles import Plan
+from cuda_harness.search import Origin, Probe, Sizes, within
+
+_OVER_BUDGET = "too much work for the CPU checker in this profile"
+_INCONCLUSIVE = "too much work for the CPU checker, which this test's failure needs"
+
+
+class CheckerBudget:
+    def __init__(self, plan: Plan) -> None:
+        self.is_needed = False
+        """This test has a failure that only the checker can show."""
+        self._plan = plan
+        self._work = 0
+        self._gave_up: list[tuple[Sizes, int]] = []
+        """At these sizes, with this allowance."""
+
+    def limit(self, request: Request, origin: Origin) -> Request:
+        """The checker may not starve the sweep, whose examples cost the GPU next to nothing."""
+        if not self._plan.on_gpu:
+            return request
+        sizes, allowance = tuple(request.sizes.values()), self._plan.emulation
+        if origin is Origin.SWEEP and self._work > self._plan.budget.work // 2:
+            allowance //= 10
+        hopeless = any(allowance <= had and within(smaller, sizes) for smaller, had in self._gave_up)
+        return replace(request, races=request.races and not hopeless, allowance=allowance)
+
+    def charge(self, request: Request, reply: Reply, probe: Probe) -> None:
+        """Also notes in the reply the checks that the budget left out."""
+        self._work += self._plan.checker_work(reply, probe)
+        left_out = not request.races and reply.checks - {Check.LAUNCH} and not reply.checks >= RACE_CHECKS
+        if gave_up := reply.over_budget and not reply.skipped:
+            self._gave_up.append((tuple(request.sizes.values()), request.allowance or 0))
+        if left_out or gave_up:
+            reply.over_budget = True
+            reply.dropped |= dict.fromkeys(RACE_CHECKS, _OVER_BUDGET)
+
+    def withhold_pass(self, reply: Reply) -> bool:
+        """Once a kernel is known to race, it is no pass that its values came out right on the hardware."""
+        verdict = reply.verdict
+        self.is_needed |= NEEDED_CHECK.get(verdict) in RACE_CHECKS
+        if withheld := self.is_needed and verdict is Verdict.PASS and reply.over_budget:
+            reply.skipped = _INCONCLUSIVE
+        return withheld

@@ -1,0 +1,88 @@
+"""What a test left untested, and what it may have tested in vain."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+
+from cuda_harness.findings import Check, Verdict
+from cuda_harness.report.words import counted, sizes_text
+from cuda_harness.runner.evidence import Example
+from cuda_harness.search import Conclusion, Dimension, Sizes
+
+_BUDGET_HINTS = {
+    "memory": "over the memory budget (--cuda-memory)",
+    "work": "over the profile's work budget (--cuda-profile)",
+    "time": "out of time (--cuda-time-budget)",
+    "hangs and crashes": "smaller sizes hung or crashed",
+    "builds": "over the profile's number of compiles",
+}
+
+
+def untested(
+    dimensions: Sequence[Dimension], examples: Collection[Example], conclusion: Conclusion
+) -> Iterator[str]:
+    ran = [example for example in examples if example.reply.verdict is not Verdict.SKIPPED]
+    yield from _left_out(dimensions, ran, conclusion.left_out)
+    if all(bug.excused for bug in conclusion.bugs):
+        yield from _one_kind_of_data(dimensions, ran, conclusion)
+    if conclusion.out_of_time:
+        yield f"the rest of the sizes between boundaries: {_hints(['time'])}"
+    skipped = (example.reply for example in examples if example.reply.verdict is Verdict.SKIPPED)
+    for reason, count in sorted(Counter(reply.skipped for reply in skipped).items()):
+        yield f"{counted(count, 'example')}: {reason}"
+    yield from _dropped_checks(ran)
+
+
+def vacuity_warnings(would_pass: Collection[tuple[str, str]]) -> Iterator[str]:
+    for key, lazy in sorted(would_pass):
+        yield f"an {lazy} output would have passed `{key}` in every example: check its value and tolerance"
+
+
+def outside_ranges(dimensions: Sequence[Dimension], chosen: Mapping[str, int]) -> Iterator[str]:
+    for dimension in dimensions:
+        if dimension.name in chosen and chosen[dimension.name] not in dimension.values:
+            yield f"{dimension.name}={chosen[dimension.name]} of --cuda-at is not among the case's own sizes"
+
+
+def _left_out(
+    dimensions: Sequence[Dimension], ran: Collection[Example], left_out: Mapping[Sizes, str]
+) -> Iterator[str]:
+    """Each size that was left out is in one line only: past the largest that ran, or else in the count."""
+    between = dict(left_out)
+    for i, dimension in enumerate(dimensions if ran else ()):
+        largest = max(example.sizes[dimension.name] for example in ran)
+        if beyond := {sizes: budget for sizes, budget in left_out.items() if sizes[i] > largest}:
+            top = max(sizes[i] for sizes in beyond)
+            yield f"{dimension.name} above {largest}, up to {top}: {_hints(beyond.values())}"
+            between = {sizes: budget for sizes, budget in between.items() if sizes not in beyond}
+    for budget in sorted(set(between.values())):
+        first, *others = (sizes for sizes, blamed in between.items() if blamed == budget)
+        named = sizes_text({dimension.name: size for dimension, size in zip(dimensions, first, strict=True)})
+        more = f" and {counted(len(others), 'other boundary size')}" if others else ""
+        yield f"{named or 'the only example'}{more}: {_hints([budget])}"
+
+
+def _one_kind_of_data(
+    dimensions: Sequence[Dimension], ran: Collection[Example], conclusion: Conclusion
+) -> Iterator[str]:
+    """Where the largest examples had one kind, and so a fault that begins there could have passed."""
+    settled = [example for example in ran if tuple(example.sizes.values()) not in conclusion.light]
+    hint = _hints(["time" if conclusion.out_of_time else "work"])
+    for name in (dimension.name for dimension in dimensions if settled):
+        reached, largest = (max(example.sizes[name] for example in each) for each in (settled, ran))
+        if reached < largest:
+            yield f"other kinds of data for {name} above {reached}, up to {largest}: {hint}"
+
+
+def _hints(budgets: Iterable[str]) -> str:
+    return "; ".join(_BUDGET_HINTS[budget] for budget in sorted(set(budgets)))
+
+
+def _dropped_checks(examples: Collection[Example]) -> Iterator[str]:
+    counts: defaultdict[tuple[str, str], int] = defaultdict(int)
+    for example in examples:
+        dropped = example.reply.dropped
+        for cause in set(dropped.values()):
+            checks = ", ".join(check for check in Check if dropped.get(check) == cause)
+            counts[checks, cause] += 1
+    for (checks, cause), count in sorted(counts.items()):
+        yield f"{checks} in {count} of {len(examples)} examples: {cause}"

@@ -1,0 +1,51 @@
+"""The examples that one test has run."""
+
+from dataclasses import dataclass
+
+from cuda_harness.example.request import Reply
+from cuda_harness.findings import Check, Finding, Verdict
+from cuda_harness.report.record import ExampleRecord, Observation
+from cuda_harness.search import Origin
+from cuda_harness.spec.case import KnownFailure
+
+NEEDED_CHECK = {
+    Verdict.MISALIGNED_ACCESS: Check.BOUNDS,
+    Verdict.OUT_OF_BOUNDS_WRITE: Check.BOUNDS,
+    Verdict.OUT_OF_BOUNDS_READ: Check.BOUNDS,
+    Verdict.BARRIER_DIVERGENCE: Check.BARRIERS,
+    Verdict.RACE: Check.RACES,
+    Verdict.UNINITIALIZED_READ: Check.UNINITIALIZED,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    sizes: dict[str, int]
+    origin: Origin
+    reply: Reply
+    excuse: KnownFailure | None
+
+    @property
+    def findings(self) -> list[Finding]:
+        """The one that gives the verdict first."""
+        return sorted(self.reply.findings, key=lambda finding: (finding.noted, finding.verdict.rank))
+
+    @property
+    def bug(self) -> object:
+        """Equal for examples that show the same bug; None unless it failed."""
+        if not self.reply.verdict.is_failure:
+            return None
+        worst = self.findings[0]
+        return worst.verdict, min(worst.locations, default=None), self.excuse and self.excuse.reason
+
+    def record(self) -> ExampleRecord:
+        verdict = self.reply.verdict
+        return ExampleRecord(
+            sizes=self.sizes,
+            verdict=verdict,
+            checks=[check for check in Check if check in self.reply.checks],
+            origin=self.origin.value,
+            findings=[Observation(f.verdict, next(iter(f.locations), None), f.noted) for f in self.findings],
+            excused=self.excuse is not None,
+            reason=self.reply.skipped if verdict is Verdict.SKIPPED else None,
+        )

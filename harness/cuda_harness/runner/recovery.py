@@ -1,0 +1,76 @@
+"""Running an example so that a lost worker costs that example and nothing else."""
+
+from msgspec.structs import replace
+
+from cuda_harness.errors import CaseError
+from cuda_harness.example.data import Data
+from cuda_harness.example.geometry import planned_launches
+from cuda_harness.example.request import Bounds, DataKind, Phase, Reply, Request
+from cuda_harness.example.trial import RACE_CHECKS
+from cuda_harness.findings import Check, Finding, Verdict
+from cuda_harness.spec import Scope
+from cuda_harness.spec.place import shown
+from cuda_harness.worker.messages import Test
+from cuda_harness.worker.supervisor import Worker, WorkerLost
+
+
+class Resilient:
+    def __init__(self, worker: Worker, test: Test) -> None:
+        self._worker = worker
+        self._test = test
+        self._has_hung = False
+
+    def examine(self, request: Request) -> Reply:
+        try:
+            return self._worker.examine(self._test, request)
+        except WorkerLost as loss:
+            reply = self._recover(request, loss)
+            reply.cost_a_worker = True
+            return reply
+
+    def _recover(self, request: Request, loss: WorkerLost) -> Reply:
+        if loss.phase in (Phase.COMPILE, Phase.HOST):
+            at = ", ".join(f"{name}={value}" for name, value in request.sizes.items())
+            problem = f"the worker process {loss} while {loss.phase}" + (f" (at {at})" if at else "")
+            raise CaseError(f"{shown(self._test.case.path)}: {problem}\n\n{loss.output}".strip()) from None
+        if loss.phase is Phase.RACE_CHECK:
+            reply = self.examine(replace(request, races=False))
+            reply.dropped |= dict.fromkeys(RACE_CHECKS, f"the race checker {loss}")
+            return reply
+        if loss.phase is Phase.CHECKED_LAUNCH and request.bounds is Bounds.OPTIMIZED and not self._has_hung:
+            return self.examine(replace(request, bounds=Bounds.EXACT))
+        # Only the plain build can show that a kernel hangs or crashes: the checked one is slower and larger.
+        if loss.phase is Phase.CHECKED_LAUNCH and not (loss.timed_out and self._has_hung):
+            reply = self.examine(replace(request, bounds=Bounds.OFF))
+            if reply.verdict is not Verdict.TIMEOUT:
+                last_words = "" if loss.timed_out else loss.output.strip().rpartition("\n")[2]
+                reply.dropped[Check.BOUNDS] = last_words or f"the bounds-checked build {loss}"
+            return reply
+        return self._charge_to_the_launch(request, loss)
+
+    def _charge_to_the_launch(self, request: Request, loss: WorkerLost) -> Reply:
+        reply = Reply(checks={Check.LAUNCH})
+        if loss.timed_out:
+            self._has_hung = True
+            if request.races:  # Barrier divergence would explain it.
+                reply = self._worker.examine(self._test, replace(request, bounds=Bounds.OFF, values=False))
+        finding = self._finding(request, loss)
+        reply.findings.append(finding)
+        reply.output = loss.output
+        if finding.noted:
+            reply.skipped = finding.message
+        return reply
+
+    def _finding(self, request: Request, loss: WorkerLost) -> Finding:
+        test = self._test
+        planned = planned_launches(
+            Data(Scope(test.case, test.variant, request.sizes, test.seed), DataKind.MIXED)
+        )
+        geometry = planned[loss.launch][1] if loss.launch < len(planned) else None
+        kernel = geometry.kernel if geometry else f"launch {loss.launch + 1} of the loop"
+        if loss.timed_out:
+            verdict, message = Verdict.TIMEOUT, f"{kernel} {loss} (see --cuda-timeout)"
+        else:
+            verdict, message = Verdict.CRASH, f"the worker process {loss} while {kernel} ran"
+        details = {"launch": str(geometry)} if geometry else {}
+        return Finding(verdict, message, details=details, noted=verdict in test.case.allow)

@@ -1,0 +1,102 @@
+"""Runs tests one after another on one worker."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+from cuda_harness.errors import CaseError, Unavailable
+from cuda_harness.report.record import ExampleRecord, Outcome, TestRecord
+from cuda_harness.runner.boundaries import Terrain
+from cuda_harness.runner.conclusion import conclusion_so_far, record_examples, record_failures, record_outcome
+from cuda_harness.runner.environment import Environment, open_backend
+from cuda_harness.runner.inquiry import CannotRun, Inquiry
+from cuda_harness.runner.profiles import plan_for
+from cuda_harness.runner.recovery import Resilient
+from cuda_harness.runner.sanitizer import sanitizer_path, second_opinion
+from cuda_harness.runner.settings import Settings
+from cuda_harness.spec import Case
+from cuda_harness.spec.case import Variant
+from cuda_harness.worker.messages import Test
+from cuda_harness.worker.supervisor import Worker
+
+Progress = Callable[[ExampleRecord], None]
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C, with what the test had found until then."""
+
+    def __init__(self, record: TestRecord) -> None:
+        super().__init__()
+        self.record = record
+
+
+class Runner:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._opened: tuple[Environment, Worker] | None = None
+
+    def environment(self) -> Environment:
+        """Raises `Unavailable` if the run cannot take place."""
+        return self._open()[0]
+
+    def run(
+        self,
+        case: Case,
+        variant: Variant,
+        test_id: str,
+        *,
+        reproduce: str,
+        first: Sequence[Mapping[str, int]] = (),
+        progress: Progress | None = None,
+    ) -> TestRecord:
+        """`reproduce` is the command that runs this test; `first` are sizes that failed before."""
+        record = TestRecord(test_id, case.name, variant, Outcome.SKIPPED, description=case.description)
+        started = time.monotonic()
+        try:
+            self._investigate(record, self._inquiry(case, variant, progress), first, reproduce)
+        except CannotRun as reason:
+            record.outcome, record.reason = Outcome.SKIPPED, str(reason)
+        except (CaseError, Unavailable) as error:
+            record.outcome, record.reason = Outcome.ERROR, str(error)
+        except KeyboardInterrupt:
+            raise Interrupted(record) from None
+        finally:
+            record.seconds = round(time.monotonic() - started, 3)
+        return record
+
+    def close(self) -> None:
+        if self._opened:
+            self._opened[1].close()
+
+    def _open(self) -> tuple[Environment, Worker]:
+        if self._opened is None:
+            self._opened = open_backend(self._settings)
+            if self._settings.sanitize:
+                sanitizer_path()
+        return self._opened
+
+    def _inquiry(self, case: Case, variant: Variant, progress: Progress | None) -> Inquiry:
+        settings, (environment, worker) = self._settings, self._open()
+        case = replace(case, options=settings.nvcc_options + case.options)
+        plan = plan_for(settings, environment)
+        terrain = Terrain(case, variant, settings.seed, environment.limits, plan)
+        return Inquiry(case, terrain, plan, Resilient(worker, Test(case, variant, settings.seed)), progress)
+
+    def _investigate(
+        self, record: TestRecord, inquiry: Inquiry, first: Sequence[Mapping[str, int]], reproduce: str
+    ) -> None:
+        settings = self._settings
+        try:
+            conclusion = (
+                inquiry.explore(settings, first) if settings.at is None else inquiry.run_at(settings.at)
+            )
+            if settings.sanitize:
+                test = Test(inquiry.case, record.variant, settings.seed)
+                conclusion = second_opinion(inquiry, conclusion, test, settings)
+        except (KeyboardInterrupt, CaseError):
+            record_examples(record, inquiry)
+            record_failures(record, inquiry, conclusion_so_far(inquiry), settings, reproduce)
+            raise
+        record_examples(record, inquiry)
+        record_failures(record, inquiry, conclusion, settings, reproduce)
+        record_outcome(record, inquiry, conclusion, settings)

@@ -1,0 +1,150 @@
+"""The unplanned part of exploring: Hypothesis draws sizes around the boundaries, and shrinks what fails."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from random import Random
+
+import platformdirs
+from hypothesis import HealthCheck, Phase, Verbosity, configuration, find, settings
+from hypothesis import strategies as st
+from hypothesis.errors import NoSuchExample
+
+from cuda_harness.search.axis import Axis
+from cuda_harness.search.budget import THOROUGH, Purse
+from cuda_harness.search.problem import Origin, Sizes
+from cuda_harness.search.space import replaced
+from cuda_harness.search.trials import Symptom, Trials, symptom_of
+
+_SHRINK_CALLS = 60
+_BASE = 64
+
+
+class _Stop(BaseException):
+    """Ends Hypothesis's run at once. It would take an `Exception` for a failure, and retry it."""
+
+    def __init__(self, error: Exception | None = None) -> None:
+        self.error = error
+
+
+def draw(trials: Trials, purse: Purse, rng: Random) -> None:
+    """Spend the budget's draws, starting over after each new bug."""
+    strategy = st.tuples(*map(_values, trials.space.axes))
+    left = trials.budget.draws if trials.space.axes else 0
+    while left > 0 and not trials.is_spent(purse):
+        hunt = _Hunt(trials, purse, left)
+        if error := _find(strategy, hunt, left, rng):
+            raise error
+        if hunt.quarry is None:
+            return
+        left -= hunt.drawn
+
+
+def _values(axis: Axis) -> st.SearchStrategy[int]:
+    """`blocks * stride + rest`, which shrinks to fewer blocks while the remainder stays."""
+
+    def near_multiples(stride: int) -> st.SearchStrategy[int]:
+        first, last = axis.low // stride, axis.high // stride
+        blocks = _below(min(last - first + 1, 9)) | _below(last - first + 1)
+        rest = _below(stride) | st.sampled_from([0, 1, -1])
+        return st.builds(lambda k, r: axis.snap((first + k) * stride + r), blocks, rest)
+
+    if not isinstance(axis.values, range) or not axis.strides:
+        return _below(len(axis.values)).map(axis.at)
+    return st.one_of([near_multiples(stride) for stride in reversed(axis.strides)])
+
+
+def _below(count: int) -> st.SearchStrategy[int]:
+    """Digit by digit. Into a range past 100 Hypothesis mixes constants from whichever modules are loaded."""
+    if count <= _BASE:
+        return st.integers(0, count - 1)
+    leading, last = _below(-(-count // _BASE)), _below(_BASE)
+    return st.builds(lambda high, low: (high * _BASE + low) % count, leading, last)
+
+
+class _Hunt:
+    """The condition that Hypothesis tries to meet: a bug not seen before, and from then on that same bug."""
+
+    def __init__(self, trials: Trials, purse: Purse, draws: int) -> None:
+        self.trials, self.purse = trials, purse
+        self.known = set(trials.failures)
+        self.quarry: Symptom | None = None
+        self.drawn = self.shrunk = 0
+        self.symptoms: dict[Sizes, Symptom | None] = {}
+        """By draw. Hypothesis replays draws and demands the same answer, though what is cheap has changed."""
+        self.ceiling = max(2 * purse.work / (THOROUGH * draws), 2 * trials.costs.cheapest)
+
+    def __call__(self, drawn: Sizes) -> bool:
+        if self.trials.is_spent(self.purse) or self.shrunk >= _SHRINK_CALLS:
+            raise _Stop
+        try:
+            return self._shows_quarry(drawn)
+        except Exception as error:
+            raise _Stop(error) from None
+
+    def _shows_quarry(self, drawn: Sizes) -> bool:
+        if self.quarry:
+            self.shrunk += 1
+            return self._run(drawn, Origin.SHRINK) == self.quarry
+        self.drawn += 1
+        if (symptom := self._run(drawn, Origin.HYPOTHESIS)) not in self.known:
+            self.quarry = symptom
+        return self.quarry is not None
+
+    def _run(self, drawn: Sizes, origin: Origin) -> Symptom | None:
+        if drawn not in self.symptoms:
+            sizes = self._tamed(drawn)
+            result = None if sizes is None else self.trials.run(sizes, origin, self.purse)
+            self.symptoms[drawn] = symptom_of(result)
+        return self.symptoms[drawn]
+
+    def _tamed(self, sizes: Sizes) -> Sizes | None:
+        """Make a draw admissible and cheap, where a filter would throw most draws away."""
+        space = self.trials.space
+        while True:
+            largest = max(range(len(sizes)), key=lambda i: space.axes[i].index(sizes[i]))
+            settled = space.settle(sizes, largest)
+            if settled and self.trials.costs_at_most(settled, self.ceiling):
+                return settled
+            smaller = replaced(sizes, largest, space.axes[largest].snap(_without_top_bit(sizes[largest])))
+            if smaller == sizes:
+                return settled
+            sizes = smaller
+
+
+def _without_top_bit(value: int) -> int:
+    """Half to three quarters of it, with the same remainder by any small power of two."""
+    top = 1 << value.bit_length() >> 1
+    return (value - top) | top // 2
+
+
+def _find(strategy: st.SearchStrategy[Sizes], hunt: _Hunt, draws: int, rng: Random) -> Exception | None:
+    # Everything is set, so that neither the user's profile nor Hypothesis's own for CI has a say.
+    chosen = settings(
+        max_examples=draws,
+        phases=[Phase.generate, Phase.shrink],
+        database=None,
+        deadline=None,
+        derandomize=False,
+        print_blob=False,
+        verbosity=Verbosity.quiet,
+        suppress_health_check=list(HealthCheck),
+        backend="hypothesis",
+    )
+    try:
+        with _files_in_cache(), suppress(NoSuchExample):
+            find(strategy, hunt, settings=chosen, random=rng)
+    except _Stop as stop:
+        return stop.error
+    return None
+
+
+@contextmanager
+def _files_in_cache() -> Iterator[None]:
+    """Even without a database, Hypothesis writes `.hypothesis/` into the working folder."""
+    usual = configuration.storage_directory(intent_to_write=False)
+    configuration.set_hypothesis_home_dir(platformdirs.user_cache_path("pytest-cuda-harness") / "hypothesis")
+    try:
+        yield
+    finally:
+        # Newer versions wrap the path.
+        configuration.set_hypothesis_home_dir(getattr(usual, "path", None) or str(usual))

@@ -1,0 +1,171 @@
+"""Fits a pattern, tries to break it on fresh sizes, and fits again until one survives."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain, cycle, islice, product, zip_longest
+from math import prod
+from random import Random
+
+from cuda_harness.search.boundaries import mixtures
+from cuda_harness.search.budget import THOROUGH, Purse
+from cuda_harness.search.pattern.fit import fit
+from cuda_harness.search.pattern.formula import Formula
+from cuda_harness.search.problem import Origin, Result, Sizes
+from cuda_harness.search.space import Space, replaced
+from cuda_harness.search.trials import Trials, symptom_of
+
+_ROUNDS = 8
+_CHALLENGES = 48
+_FEWEST_CHALLENGES = 12
+_CONFIRMATIONS = 200
+_SMALL_SPACE = 5000
+_EDGE_REACH = 260
+
+
+def find_pattern(trials: Trials, purse: Purse, rng: Random) -> Formula | None:
+    """A formula that agrees with every example run, and foretold the results of fresh ones."""
+    if not trials.failures:
+        return None
+    if not trials.space.axes:
+        return _fit_results(trials, purse)
+    for _ in range(_ROUNDS):
+        formula = _fit_results(trials, purse)
+        if formula is None:
+            return None
+        foretold = _challenge(trials, formula, purse, rng)
+        if formula.agrees_with(trials.results):
+            return formula if foretold >= _FEWEST_CHALLENGES or _nothing_left(trials) else None
+    return None
+
+
+def _fit_results(trials: Trials, purse: Purse) -> Formula | None:
+    failed = {sizes: result.bug is not None for sizes, result in trials.results.items()}
+    formula = fit(trials.space, failed)
+    if not trials.provisional or (formula and len(formula.comparisons) <= 1):
+        return formula
+    # A light pass may be a failure that takes another kind of data. Fit without them, then rerun them.
+    certain = {sizes: fails for sizes, fails in failed.items() if sizes not in trials.provisional}
+    simpler = fit(trials.space, certain)
+    if simpler is None or (formula and formula.cost <= simpler.cost):
+        return formula
+    doubted = sorted(filter(simpler.holds, trials.provisional), key=trials.space.order)
+    if len(doubted) > _CONFIRMATIONS and sum(map(trials.costs.estimate, doubted)) * THOROUGH > purse.work:
+        return formula
+    confirmed = all(symptom_of(trials.run(sizes, Origin.PATTERN, purse)) for sizes in doubted)
+    return simpler if confirmed else formula or simpler
+
+
+def _challenge(trials: Trials, formula: Formula, purse: Purse, rng: Random) -> int:
+    """Run fresh sizes until one surprises the formula. Returns how many did not."""
+    # A failure that is dear to reach makes its neighbours dear too.
+    cheapest = min(trials.costs.estimate(trials.smallest(symptom)) for symptom in trials.failures)
+    ceiling = max(trials.budget.work / (2 * THOROUGH * _CHALLENGES), 1.5 * cheapest)
+    foretold = 0
+    # The sweep may have taken every cheap size, so the price goes up until there are enough fresh ones.
+    for price in (ceiling, 4 * ceiling, 16 * ceiling):
+        for sizes in islice(_challenges(trials, formula, price, rng), _CHALLENGES):
+            if foretold >= _FEWEST_CHALLENGES and foretold * price > trials.budget.work:
+                break
+            if trials.mishaps and purse.mishaps <= 1 and formula.holds(sizes):
+                continue  # Failures are too dear for more. Passes can still refute it.
+            if result := _run_challenge(trials, formula, sizes, purse):
+                if (result.bug is not None) != formula.holds(sizes):
+                    _locate_edge(trials, formula, sizes, purse)
+                    return foretold
+                foretold += 1
+        if foretold >= _FEWEST_CHALLENGES:
+            break
+    return foretold
+
+
+def _run_challenge(trials: Trials, formula: Formula, sizes: Sizes, purse: Purse) -> Result | None:
+    """Where a pass is foretold and dear, one kind of data has to do."""
+    cheap = trials.costs_at_most(sizes, purse.work / (THOROUGH * _CHALLENGES))
+    thorough = cheap or trials.data_matters or formula.holds(sizes) or sizes in trials.provisional
+    return trials.run(sizes, Origin.PATTERN, purse, thorough=thorough)
+
+
+def _challenges(trials: Trials, formula: Formula, ceiling: float, rng: Random) -> Iterator[Sizes]:
+    """In turn: both sides of the formula's edges, and each way in which its comparisons can come out."""
+    space = trials.space
+    failures = list(chain.from_iterable(trials.failures.values()))
+    scattered = list(filter(None, islice(mixtures(space, rng), 200)))
+    starts = rng.choices(failures, k=60) + scattered[:60]
+    rng.shuffle(starts)
+    by_truths: defaultdict[tuple[bool, ...], list[Sizes]] = defaultdict(list)
+    for sizes in chain(scattered, filter(None, (_mutant(space, start, rng) for start in starts))):
+        by_truths[formula.truths(sizes)].append(sizes)
+
+    def fresh(candidates: Iterator[Sizes | None]) -> Iterator[Sizes]:
+        unknown = (s for s in candidates if s and (not trials.has_run(s) or s in trials.provisional))
+        return (sizes for sizes in unknown if trials.costs_at_most(sizes, ceiling))
+
+    turns = zip(cycle(range(len(formula.comparisons))), starts, strict=False)
+    edges = fresh(chain.from_iterable(_edge(space, formula, *turn, rng) for turn in turns))
+    regions = chain.from_iterable(zip_longest(*(fresh(iter(group)) for group in by_truths.values())))
+    return fresh(chain.from_iterable(zip_longest(edges, filter(None, regions))))
+
+
+def _mutant(space: Space, sizes: Sizes, rng: Random) -> Sizes | None:
+    i = rng.randrange(len(sizes))
+    return space.settle(replaced(sizes, i, space.axes[i].random_value(rng, 2**32)), i)
+
+
+def _edge(space: Space, formula: Formula, comparison: int, start: Sizes, rng: Random) -> Iterator[Sizes]:
+    """On a line through `start`, the nearest sizes on each side of a comparison's edge where it decides."""
+
+    def differs(axis: int, index: int) -> bool:
+        sizes = replaced(start, axis, space.axes[axis].at(index))
+        return formula.truths(sizes)[comparison] != formula.truths(start)[comparison]
+
+    rungs = [(i, axis.index(rung)) for i, axis in enumerate(space.axes) for rung in axis.rungs]
+    rng.shuffle(rungs)
+    for i, end in islice((rung for rung in rungs if differs(*rung)), 1):
+        axis = space.axes[i]
+        path = _path(axis.index(start[i]), end)
+        edge = path[bisect_left(path, True, key=partial(differs, i))]
+        for first, step in ((edge, path.step), (edge - path.step, -path.step)):
+            line = (replaced(start, i, axis.at(first + step * away)) for away in range(_EDGE_REACH))
+            yield from islice((s for s in line if formula.hinges_on(comparison, s) and space.probe(s)), 1)
+
+
+def _path(start: int, end: int) -> range:
+    return range(start, end + 1) if start <= end else range(start, end - 1, -1)
+
+
+def _locate_edge(trials: Trials, formula: Formula, surprise: Sizes, purse: Purse) -> None:
+    """Bisect toward an example that the formula takes to be alike, so that the next fit has an exact edge."""
+    space, truths = trials.space, formula.truths(surprise)
+
+    def is_alike(sizes: Sizes) -> bool:
+        return formula.truths(sizes) == truths and space.probe(sizes) is not None
+
+    def is_foretold(start: Sizes, axis: int, index: int) -> bool:
+        line = (replaced(start, axis, space.axes[axis].at(index + away)) for away in range(_EDGE_REACH))
+        sizes = next(filter(is_alike, line), None)
+        result = trials.run(sizes, Origin.PATTERN, purse) if sizes else None
+        return result is not None and (result.bug is not None) == formula.holds(surprise)
+
+    results = trials.results.items()
+    alike = [s for s, result in results if is_alike(s) and (result.bug is not None) == formula.holds(s)]
+    here, target = surprise, min(alike, key=partial(_distance, surprise), default=surprise)
+    for i, axis in enumerate(space.axes):
+        path = _path(axis.index(here[i]), axis.index(target[i]))
+        if is_foretold(here, i, path[-1]):
+            bisect_left(path, True, key=partial(is_foretold, here, i))
+            return
+        here = replaced(here, i, target[i])
+
+
+def _distance(a: Sizes, b: Sizes) -> float:
+    return sum(abs(x - y) / (abs(x) + abs(y) + 1) for x, y in zip(a, b, strict=True))
+
+
+def _nothing_left(trials: Trials) -> bool:
+    """Whether every admissible size has been run, which leaves nothing to foretell."""
+    values = [axis.values for axis in trials.space.axes]
+    if prod(map(len, values)) > _SMALL_SPACE:
+        return False
+    return all(sizes in trials.results for sizes in filter(trials.space.probe, product(*values)))

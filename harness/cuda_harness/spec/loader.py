@@ -1,0 +1,183 @@
+"""From a spec's tree to a `Case`."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from cuda_harness.errors import CaseError
+from cuda_harness.findings import Verdict
+from cuda_harness.spec import hints
+from cuda_harness.spec.buffers import parse_buffer
+from cuda_harness.spec.case import (
+    Case,
+    Expectation,
+    KnownFailure,
+    LaunchSpec,
+    Name,
+    Reference,
+    Role,
+    SizeSpec,
+)
+from cuda_harness.spec.document import Items, Node, Table, Text, entries, fields, listed, text
+from cuda_harness.spec.expression import Expression
+from cuda_harness.spec.names import check_names, declared_names
+from cuda_harness.spec.options import absolute_options
+from cuda_harness.spec.place import did_you_mean, shown
+from cuda_harness.spec.reader import read_document
+from cuda_harness.spec.source import find_source
+from cuda_harness.spec.variants import literal, parse_variants
+
+KEYS = (
+    *("format", "description", "source", "options", "sizes", "variants", "let", "require", "defines"),
+    *(*Role, "symbols", "launch", "expect", "tolerance", "allow", "known_failures"),
+)
+
+
+def case_name(path: Path) -> str:
+    return re.sub(r"\.?case\.ya?ml$", "", path.name) or path.absolute().parent.name
+
+
+def load_case(path: Path) -> Case:
+    path = Path(os.path.normpath(path.absolute()))
+    file = path.with_name("reference.py")
+    try:
+        reference = Reference(file, file.read_bytes()) if file.is_file() else None
+    except OSError as error:
+        raise CaseError(f"{shown(file)}: cannot read it: {error.strerror}") from None
+    return build_case(read_document(path), case_name(path), path, reference)
+
+
+def build_case(root: Node, name: str, path: Path, reference: Reference | None) -> Case:
+    """`path` is the file that defines the case: a spec, or a test that uses the Python API."""
+    _check_format(root)
+    spec = fields(root, KEYS, required=["launch"])
+    sections = declared_names(spec)
+    launch = spec["launch"]
+    case = Case(
+        name=name,
+        path=path,
+        description=text(spec["description"]).value.strip() if "description" in spec else "",
+        source=find_source(spec.get("source"), path.parent, root.place),
+        reference=reference,
+        options=_options(spec.get("options"), path.parent),
+        sizes=tuple(_size(key.value, value) for key, value in entries(spec.get("sizes"))),
+        variants=parse_variants(spec.get("variants")),
+        let={key.value: Expression.of(value) for key, value in entries(spec.get("let"))},
+        require=_optional(spec, "require"),
+        defines={_macro(key): Expression.of(value) for key, value in entries(spec.get("defines"))},
+        buffers={
+            key.value: parse_buffer(key.value, Role(section), value)
+            for section in spec
+            if section in list(Role)
+            for key, value in entries(spec[section])
+        },
+        symbols=tuple((_name(key), Expression.of(value)) for key, value in entries(spec.get("symbols"))),
+        launches=() if isinstance(launch, Text) else _launches(launch),
+        launch_loop=Expression.of(launch) if isinstance(launch, Text) else None,
+        expect=tuple(_expectation(*entry, spec.get("tolerance")) for entry in entries(spec.get("expect"))),
+        allow=_verdicts(spec.get("allow")),
+        known_failures=tuple(map(_known_failure, listed(spec.get("known_failures")))),
+    )
+    check_names(case, sections)
+    _check_outputs_are_expected(case, spec)
+    return case
+
+
+def _check_format(root: Node) -> None:
+    for key, value in entries(root):
+        if key.value == "format" and text(value).value != "1":
+            raise value.place.error(f"unknown format {text(value).value!r}", "This version reads format 1.")
+
+
+def _optional(table: Mapping[str, Node], key: str) -> Expression | None:
+    return Expression.of(table[key]) if key in table else None
+
+
+def _options(node: Node | None, folder: Path) -> tuple[str, ...]:
+    if node is None:
+        return ()
+    try:
+        return absolute_options((text(item).value for item in listed(node)), folder)
+    except (OSError, RuntimeError, ValueError) as error:
+        raise node.place.error(
+            f"cannot read these flags: {error}", "List them: [-I, include, -DFAST]."
+        ) from None
+
+
+def _name(node: Node) -> Name:
+    if not text(node).value.strip():
+        raise node.place.error("expected a C++ name")
+    return Name(" ".join(text(node).value.split()), node.place)
+
+
+def _macro(key: Text) -> str:
+    if not key.value.isidentifier():
+        raise key.place.error(f"{key.value!r} cannot be a macro's name")
+    return key.value
+
+
+def _size(name: str, node: Node) -> SizeSpec:
+    for item in listed(node):
+        if isinstance(item, Text) and (hint := hints.for_dashed_range(item.value)):
+            raise item.place.error(f"{item.value} is a subtraction", hint)
+    if not isinstance(node, Table):
+        return SizeSpec(name, node.place, values=Expression.of(node))
+    size = fields(node, ("min", "max", "multiple_of", "boundaries"), required=("min", "max"))
+    return SizeSpec(name, node.place, **{key: Expression.of(value) for key, value in size.items()})
+
+
+def _launches(node: Items | Table) -> tuple[LaunchSpec, ...]:
+    if not listed(node):
+        raise node.place.error("there is no launch")
+    return tuple(map(_launch, listed(node)))
+
+
+def _launch(node: Node) -> LaunchSpec:
+    launch = fields(
+        node, ("kernel", "grid", "block", "args", "shared", "when"), required=("kernel", "grid", "block")
+    )
+    has_args = listed(launch.get("args"))
+    return LaunchSpec(
+        kernel=_name(launch["kernel"]),
+        grid=Expression.of(launch["grid"], as_list=True),
+        block=Expression.of(launch["block"], as_list=True),
+        args=Expression.of(launch["args"], as_list=True) if has_args else Expression.parse("()", node.place),
+        shared=_optional(launch, "shared"),
+        when=_optional(launch, "when"),
+    )
+
+
+def _expectation(key: Text, node: Node, tolerance: Node | None) -> Expectation:
+    entry = fields(tolerance, ("rtol", "atol")) if tolerance else {}
+    if isinstance(node, Table):
+        entry |= fields(node, ("value", "rtol", "atol", "nan"), required=["value"])
+    nan = literal(entry["nan"]) if "nan" in entry else False
+    if not isinstance(nan, bool):
+        raise entry["nan"].place.error("expected true or false")
+    value = Expression.of(entry.get("value", node))
+    return Expectation(Expression.of(key), value, _optional(entry, "rtol"), _optional(entry, "atol"), nan)
+
+
+def _verdicts(node: Node | None) -> frozenset[Verdict]:
+    failures = [verdict.value for verdict in Verdict if verdict.is_failure]
+    for item in listed(node):
+        if (word := text(item).value) not in failures:
+            hint = f"{did_you_mean(word, failures)}The verdicts are {', '.join(failures)}."
+            raise item.place.error(f"unknown verdict {word!r}", hint)
+    return frozenset(Verdict(text(item).value) for item in listed(node))
+
+
+def _known_failure(node: Node) -> KnownFailure:
+    known = fields(node, ("reason", "verdict", "when"), required=("reason", "verdict"))
+    if not (verdicts := _verdicts(known["verdict"])):
+        raise known["verdict"].place.error("name at least one verdict")
+    return KnownFailure(text(known["reason"]).value.strip(), verdicts, _optional(known, "when"))
+
+
+def _check_outputs_are_expected(case: Case, spec: Mapping[str, Node]) -> None:
+    checked = {name for entry in case.expect for name in entry.key.names}
+    for key, _ in entries(spec.get(Role.OUTPUT)):
+        if key.value not in checked:
+            hint = f"Add `{key.value}: <its right value>` under `expect`, or move it to `scratch`."
+            raise key.place.error(f"nothing checks the output {key.value!r}", hint)

@@ -1,0 +1,118 @@
+"""The worker's own side. Its standard output is the kernel's, so messages have a socket."""
+
+import os
+import signal
+import sys
+import threading
+import traceback
+from functools import lru_cache
+from platform import machine
+from socket import socket
+from typing import NoReturn
+
+from cuda_harness.backends.builds import Backend, Builds
+from cuda_harness.build import Program
+from cuda_harness.errors import CaseError, Unavailable, Unsupported, WorkerSpent
+from cuda_harness.example.examiner import Examiner
+from cuda_harness.example.request import Reply, Request
+from cuda_harness.worker.channel import Channel
+from cuda_harness.worker.messages import Ready, Start, Test
+from cuda_harness.worker.status import Status
+
+
+class RememberingBackend:
+    """Keeps builds loaded, for the variants and the sizes that share them."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._remembered = lru_cache(maxsize=16)(self._attempt)
+        self.limits = backend.limits
+
+    @property
+    def lost(self) -> bool:
+        return self._backend.lost
+
+    def build(self, program: Program) -> Builds:
+        if isinstance(builds := self._remembered(program), str):
+            raise Unsupported(builds)
+        return builds
+
+    def forget(self) -> None:
+        self._remembered.cache_clear()
+
+    def _attempt(self, program: Program) -> Builds | str:
+        try:
+            return self._backend.build(program)
+        except Unsupported as cause:
+            return str(cause)
+
+
+def main() -> NoReturn:
+    channel, status = Channel(socket(fileno=int(sys.argv[1]))), Status(int(sys.argv[2]), sys.stdout.fileno())
+    threading.Thread(target=_die_with_the_supervisor, daemon=True).start()
+    try:
+        start = channel.receive()
+        channel.spins = start.has_cores_to_spare
+        backend, ready = _open(start)
+        channel.send(ready)
+        _serve(channel, RememberingBackend(backend), status)
+    except Unavailable as cause:
+        channel.send(cause)
+    except WorkerSpent as cause:
+        print(cause, flush=True)
+    except EOFError:
+        pass
+    # An orderly exit would have PyCUDA clean up a context that may be dead, and abort.
+    os._exit(0)
+
+
+def _die_with_the_supervisor() -> None:
+    """Even if it is killed while a kernel hangs: its end of standard input closes then."""
+    os.read(0, 1)
+    os.killpg(0, signal.SIGKILL)
+
+
+def _open(start: Start) -> tuple[Backend, Ready]:
+    if start.backend == "cpu":
+        from cuda_harness.backends.emulation import CpuBackend
+
+        return CpuBackend(), Ready(f"emulated compute capability 8.0 on {machine()}", CpuBackend.limits)
+    from cuda_harness.backends.gpu import Device, GpuBackend, SanitizerBackend
+
+    device = Device(start.gpu_index)
+    backend = SanitizerBackend(device) if start.backend == "sanitizer" else GpuBackend(device)
+    return backend, Ready(device.name, device.limits, device.driver_version, device.count, device.free_memory)
+
+
+def _serve(channel: Channel, backend: RememberingBackend, status: Status) -> None:
+    case = None
+    while True:
+        channel.wait(None)
+        message = channel.receive()
+        if isinstance(message, Test):
+            if message.case != case:
+                backend.forget()  # Another case may come with edited files.
+            case = message.case
+            examiner = Examiner(case, message.variant, message.seed, backend, status)
+            continue
+        answer = _answer(examiner, message)
+        if backend.lost and not isinstance(answer, Reply):
+            return  # The supervisor charges the exit to the example.
+        channel.send(answer)
+
+
+def _answer(examiner: Examiner, request: Request) -> Reply | CaseError:
+    try:
+        return examiner.examine(request)
+    except WorkerSpent:
+        raise
+    except (CaseError, Unavailable) as error:
+        return CaseError(str(error))
+    except MemoryError as error:
+        return CaseError(f"out of memory at {request.sizes}: {error}. Lower --cuda-memory.")
+    except Exception:
+        return CaseError(f"a fault in the harness itself, at {request.sizes}:\n\n{traceback.format_exc()}")
+
+
+if __name__ == "__main__":
+    main()

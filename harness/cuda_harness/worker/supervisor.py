@@ -1,0 +1,166 @@
+"""Starting the worker, watching it, and replacing it when it dies or hangs."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from socket import socketpair
+
+from cuda_harness.errors import CaseError, Unavailable
+from cuda_harness.example.request import Phase, Reply, Request
+from cuda_harness.worker.channel import Channel
+from cuda_harness.worker.messages import Ready, Start, Test
+from cuda_harness.worker.status import Status
+
+_POLL_MILLISECONDS = 50
+_KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(256 << 20)}
+"""Or glibc hands each example's arrays back to the system, and the next pays a page fault for every page."""
+_PATIENCE = {Phase.COMPILE: 1800.0, Phase.HOST: 600.0}
+"""Seconds. Other phases have no limit unless one is given: the emulation counts steps instead."""
+
+
+class WorkerLost(Exception):
+    """The worker died, or was killed for taking too long. The message says which."""
+
+    def __init__(self, how: str, phase: Phase, launch: int, timed_out: bool, output: str) -> None:
+        super().__init__(how)
+        self.phase, self.launch, self.timed_out, self.output = phase, launch, timed_out, output
+
+
+class Worker:
+    """Lives across cases. After a loss, the next request starts a new process."""
+
+    def __init__(self, start: Start, timeouts: Mapping[Phase, float], prefix: Sequence[str] = ()) -> None:
+        self._start = start
+        self._timeouts = {**_PATIENCE, **timeouts}
+        self._prefix = prefix
+        self._process: _Process | None = None
+
+    def ready(self) -> Ready:
+        return self._running().ready
+
+    def examine(self, test: Test, request: Request) -> Reply:
+        process = self._running()
+        try:
+            answer = process.ask(test, request)
+        except BaseException:
+            self.close()
+            raise
+        if isinstance(answer, CaseError):
+            raise answer
+        if answer.cost_a_worker:
+            self.close(gently=bool(self._prefix))
+        return answer
+
+    def close(self, gently: bool = False) -> None:
+        """`gently` lets it exit by itself, so that a tool that it runs under can finish its log."""
+        if self._process:
+            process, self._process = self._process, None
+            process.end(gently)
+
+    def _running(self) -> "_Process":
+        if self._process and not self._process.alive:
+            self.close()
+        if self._process is None:
+            self._process = _Process(self._prefix, self._timeouts)
+            try:
+                self._process.greet(self._start)
+            except BaseException:
+                self.close()
+                raise
+        return self._process
+
+
+class _Process:
+    ready: Ready
+
+    def __init__(self, prefix: Sequence[str], timeouts: Mapping[Phase, float]) -> None:
+        self._timeouts = timeouts
+        self._test: Test | None = None
+        self._output = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
+        ours, theirs = socketpair()
+        for end in (ours, theirs):
+            end.setblocking(True)  # Whatever default timeout the tests' own code has set.
+        self._channel = Channel(ours)
+        with theirs, tempfile.TemporaryFile() as shared:
+            shared.truncate(Status.SIZE)
+            self._status = Status(shared.fileno(), self._output.fileno())
+            descriptors = (theirs.fileno(), shared.fileno())
+            self._child = subprocess.Popen(
+                [*prefix, sys.executable, "-P", "-m", "cuda_harness.worker.child", *map(str, descriptors)],
+                stdin=subprocess.PIPE,
+                stdout=self._output,
+                stderr=subprocess.STDOUT,
+                pass_fds=descriptors,
+                env=_KEEP_FREED_MEMORY | os.environ | {"PYTHONPATH": _import_path()},
+                start_new_session=True,  # Ctrl-C is for us alone, and one signal ends its compilers too.
+            )
+
+    @property
+    def alive(self) -> bool:
+        return self._child.poll() is None
+
+    def greet(self, start: Start) -> None:
+        self._channel.spins = start.has_cores_to_spare
+        try:
+            self._send(start)
+            answer = self._receive()
+        except WorkerLost as loss:
+            raise Unavailable(f"the worker process {loss} as it started\n{loss.output}".strip()) from None
+        if isinstance(answer, Unavailable):
+            raise answer
+        assert isinstance(answer, Ready)
+        self.ready = answer
+
+    def ask(self, test: Test, request: Request) -> Reply | CaseError:
+        if test is not self._test:
+            self._send(test)
+            self._test = test
+        self._send(request)
+        answer = self._receive()
+        assert isinstance(answer, (Reply, CaseError))
+        return answer
+
+    def end(self, gently: bool) -> None:
+        self._channel.close()
+        if gently:
+            with suppress(subprocess.TimeoutExpired):
+                self._child.wait(timeout=30)
+        with suppress(ProcessLookupError):
+            os.killpg(self._child.pid, signal.SIGKILL)
+        self._child.communicate()
+        self._output.close()
+
+    def _send(self, message: object) -> None:
+        with suppress(ConnectionError):  # The wait for an answer finds out how it died.
+            self._channel.send(message)
+
+    def _receive(self) -> object:
+        seen, since = None, time.monotonic()
+        while not (answered := self._channel.wait(_POLL_MILLISECONDS)) and self.alive:
+            announcement, phase, launch = self._status.read()
+            if announcement != seen:
+                seen, since = announcement, time.monotonic()
+            elif time.monotonic() - since > (limit := self._timeouts.get(phase, float("inf"))):
+                raise WorkerLost(
+                    f"was stopped after {limit:g} s", phase, launch, True, self._status.take_output()
+                )
+        with suppress(EOFError, ConnectionError):
+            if answered or self._channel.wait(0):
+                return self._channel.receive()
+        code = self._child.wait()
+        how = f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited with status {code}"
+        _, phase, launch = self._status.read()
+        raise WorkerLost(how, phase, launch, False, self._status.take_output())
+
+
+def _import_path() -> str:
+    """Ours, so that the worker and `reference.py` import what the tests can."""
+    return os.pathsep.join(
+        str(Path(entry).absolute()) for entry in [*sys.path, str(Path(__file__).parents[2])]
+    )

@@ -1,6 +1,0 @@
-"""A first spec for a kernel, from its signature and some guesses."""
-
-from harness.draft.choice import Choice, choose_kernel
-from harness.draft.spec import draft_spec
-
-__all__ = ["Choice", "choose_kernel", "draft_spec"]
