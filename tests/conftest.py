@@ -19,6 +19,8 @@ def why_no_gpu():
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and (cause := why_no_gpu()):
+        if item.config.getoption("cuda_backend") == "gpu":
+            pytest.fail(f"--cuda-backend=gpu, but {cause}", pytrace=False)
         pytest.skip(f"needs a GPU: {cause}")
 
 

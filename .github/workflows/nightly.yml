@@ -17,6 +17,18 @@ concurrency:
   group: nightly
 
 jobs:
+  tests:
+    name: The harness's own tests on a GPU
+    runs-on: [self-hosted, linux, gpu]
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: pip install tox
+      - run: tox -e gpu-tests
+
   gpu:
     name: Cases on a GPU
     runs-on: [self-hosted, linux, gpu]

@@ -15,10 +15,12 @@ concurrency:
 jobs:
   tests:
     name: Tests, lint and types
-    runs-on: ubuntu-latest
+    # CUDA 12.0 refuses the g++ of later images.
+    runs-on: ubuntu-22.04
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v5
+      - uses: mamba-org/setup-micromamba@v2
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"

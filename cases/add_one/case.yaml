@@ -17,3 +17,4 @@ known_failures:
   - reason: the loop counts bytes, not elements
     verdict: out-of-bounds-write
     when: KERNEL == "one_thread_loop"
+    at: i < sizeof(float) * n

@@ -36,3 +36,4 @@ known_failures:
   - reason: x is read past both ends, trusting the zeros in the bands to cancel whatever lies there
     verdict: out-of-bounds-read
     when: FAULT == "stray_reads"
+    at: return x[at]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
+from pathlib import Path
 
 
 class Verdict(StrEnum):
@@ -13,6 +14,7 @@ class Verdict(StrEnum):
     OUT_OF_BOUNDS_READ = "out-of-bounds-read"
     DEVICE_ASSERT = "device-assert"
     CRASH = "crash"
+    UNDEFINED_BEHAVIOR = "undefined-behavior"
     BARRIER_DIVERGENCE = "barrier-divergence"
     TIMEOUT = "timeout"
     RACE = "race"
@@ -30,6 +32,11 @@ class Verdict(StrEnum):
     @property
     def is_failure(self) -> bool:
         return self not in _NO_FAILURE
+
+    @property
+    def is_about_values(self) -> bool:
+        """It is seen in the buffers afterwards, so it has no source line."""
+        return self in (Verdict.INPUT_MODIFIED, Verdict.UNWRITTEN_OUTPUT, Verdict.WRONG_VALUE)
 
 
 _RANKS = {verdict: rank for rank, verdict in enumerate(Verdict)}
@@ -55,6 +62,12 @@ class Location:
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"
+
+    def source_line(self) -> str | None:
+        try:
+            return Path(self.file).read_text("utf-8-sig", errors="replace").split("\n")[self.line - 1]
+        except (OSError, IndexError):  # A `#line` directive can name any place.
+            return None
 
 
 @dataclass(frozen=True)
@@ -86,3 +99,10 @@ class Finding:
     error_map: ErrorMap | None = None
     noted: bool = False
     """Recorded without failing the example: in `allow`, or a read that cannot change the result."""
+    known_failure: int | None = None
+    """The entry of `known_failures` that excuses it, counted from 0."""
+
+    @property
+    def precedence(self) -> tuple[bool, bool, int]:
+        """The least gives an example its verdict."""
+        return self.noted, self.known_failure is not None, self.verdict.rank

@@ -1,8 +1,10 @@
 // Each kernel copies x to z. With `over` at 0 it is correct; otherwise the marked line strays.
 #include <cassert>
 #include <cstdio>
+#if __CUDA_ARCH__ >= 700 || !defined(__CUDA_ARCH__)
 #include <cuda_pipeline.h>
 #include <mma.h>
+#endif
 
 #define KERNEL(name) __global__ void name(const float* x, float* z, int over)
 #define I threadIdx.x
@@ -100,6 +102,7 @@ KERNEL(library_load) {
     z[I] = __ldg(x + I + (I == 63) * over);  // library_load
 }
 
+#if __CUDA_ARCH__ >= 700 || !defined(__CUDA_ARCH__)
 KERNEL(async_copy) {
     __shared__ float tile[64];
     __pipeline_memcpy_async(tile + I, x + I + (I == 63) * over, 4);  // async_copy
@@ -120,6 +123,7 @@ KERNEL(fragment) {
     __syncthreads();
     z[I] = tile[I + 128];
 }
+#endif
 
 KERNEL(local_array) {
     float own[4];

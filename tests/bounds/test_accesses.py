@@ -131,6 +131,7 @@ def test_the_fast_build_notices_too(gpu_lab, kernel):
 def test_an_alarm_of_the_fast_build_is_cleared_by_the_exact_one(gpu_lab):
     reply = gpu_lab.examine(case_for(gpu_lab, "widened_load"), {"over": 0}, bounds=Bounds.OPTIMIZED)
     assert reply.verdict is Verdict.PASS, reply
+    assert {Check.BOUNDS_OPTIMIZED, Check.BOUNDS} <= reply.checks, "there was no alarm to clear"
 
 
 @pytest.mark.gpu

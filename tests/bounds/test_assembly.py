@@ -4,16 +4,40 @@ from pathlib import Path
 
 import pytest
 
+from cuda_harness.backends.cpu.translate import translate
 from cuda_harness.build import Program, compile_ptx
+from cuda_harness.build.toolchain import toolchain
 from cuda_harness.errors import Unsupported
 from cuda_harness.instrument import checked_build
 from tests.bounds.test_accesses import BUGS, INNOCENT, SOURCE
 
+NEED_VOLTA = ("async_copy", "fragment")
+ARCHS = toolchain().architectures
+
+
+def every_access(arch):
+    kernels = (name for name in (*BUGS, *INNOCENT, "prints") if arch >= 70 or name not in NEED_VOLTA)
+    return Program(SOURCE, tuple(kernels))
+
+
+@pytest.mark.parametrize("arch", ARCHS)
+def test_the_race_checker_knows_every_instruction_that_nvcc_writes_for_them(arch):
+    compiled = compile_ptx(every_access(arch), str(arch), debug=True)
+    assert translate(compiled.module(), [kernel.entry for kernel in compiled.kernels.values()]).refused == []
+
 
 @pytest.mark.parametrize("optimized", [False, True])
-@pytest.mark.parametrize("arch", ["80", "90"])
+def test_constant_memory_that_is_nearly_full_leaves_room_for_the_checks(tmp_path, optimized):
+    source = tmp_path / "k.cu"
+    source.write_text("__constant__ int c[15000]; __global__ void k(int* z) { *z = c[*z] + c[1]; }")
+    compiled = compile_ptx(Program(source, ("k",)), "80", debug=not optimized)
+    assert [array.nbytes for array in checked_build(compiled, "80", optimized).variables] == [60000]
+
+
+@pytest.mark.parametrize("optimized", [False, True])
+@pytest.mark.parametrize("arch", list(map(str, ARCHS)))
 def test_every_kind_of_access_assembles(arch, optimized):
-    compiled = compile_ptx(Program(SOURCE, (*BUGS, *INNOCENT, "prints")), arch, debug=not optimized)
+    compiled = compile_ptx(every_access(int(arch)), arch, debug=not optimized)
     build = checked_build(compiled, arch, optimized)
     assert build.cubin.startswith(b"\x7fELF")
     assert {array.label for array in build.variables} == {"ones", "staging"}

@@ -25,9 +25,9 @@ def source(tmp_path, monkeypatch):
     return tmp_path / "k.cu"
 
 
-def build(source):
-    compiled = compile_ptx(Program(source, ("k",)), "80", debug=True)
-    return str(compiled.kernels["k"].parameters[0].type), compiled.folder
+def build(source, *options):
+    compiled = compile_ptx(Program(source, ("k",), options=options), "80", debug=True)
+    return str(compiled.kernels["k"].parameters[0].type), str(compiled.folder)
 
 
 def start(source, *words):
@@ -57,3 +57,98 @@ def test_a_killed_compile_leaves_nothing_in_the_way(source):
     killed.communicate()
     assert killed.returncode == -signal.SIGKILL
     assert build(source)[0] == "float*"
+
+
+FLOAT, SHORT = "using T = float;", "using T = short;"
+IF_PRESENT = f"#if {{}}\n{SHORT}\n#else\n{FLOAT}\n#endif"
+# The kernel's preamble, the options, the files at first, and the one that then changes the build.
+CHANGES = {
+    "options file": (
+        "using T = TYPE;",
+        "--options-file {0}/flags",
+        {"flags": "-DTYPE=float"},
+        {"flags": "-DTYPE=short"},
+    ),
+    "options file in another": (
+        "using T = TYPE;",
+        "-optf={0}/a",
+        {"a": "-optf {0}/b", "b": "-DTYPE=float"},
+        {"b": "-DTYPE=short"},
+    ),
+    "host compiler's options file": (
+        "using T = TYPE;",
+        "-Xcompiler @{0}/a",
+        {"a": "-DTYPE=float"},
+        {"a": "-DTYPE=short"},
+    ),
+    "earlier -I": (
+        "#include <u/t.h>",
+        "-I{0}/a -I{0}/b",
+        {"a/u/x": "", "b/u/t.h": FLOAT},
+        {"a/u/t.h": SHORT},
+    ),
+    "-I that was missing": ("#include <t.h>", "-I{0}/a -I{0}/b", {"b/t.h": FLOAT}, {"a/t.h": SHORT}),
+    "beside the includer": (
+        '#include "a/h"',
+        "-I{0}/b",
+        {"a/h": '#include "t"', "b/t": FLOAT},
+        {"a/t": SHORT},
+    ),
+    "over the toolkit's": (
+        "#include <cuda_fp16.h>\n#ifndef T\n#define T float\n#endif",
+        "",
+        {},
+        {"cuda_fp16.h": "#define T short"},
+    ),
+    "__has_include": (IF_PRESENT.format("__has_include(<u/t.h>)"), "-I{0}/a", {}, {"a/u/t.h": ""}),
+    "__has_include of a macro": (
+        '#define H "t.h"\n' + IF_PRESENT.format("__has_include(H)"),
+        "",
+        {},
+        {"t.h": ""},
+    ),
+    "a backslash in its path": ('#include "a\\b.h"', "", {"a\\b.h": FLOAT}, {"a\\b.h": SHORT}),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_whatever_decides_a_build_is_noticed(source, change):
+    preamble, options, before, after = CHANGES[change]
+    folder = source.parent
+    source.write_text(f"{preamble}\n__global__ void k(T* x) {{}}")
+
+    def build_with(files):
+        for name, text in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(text.format(folder))
+        return build(source, *options.format(folder).split())
+
+    first = build_with(before)
+    assert build_with({"unrelated.h": ""}) == first
+    assert (first[0], build_with(after)[0]) == ("float*", "short*")
+
+
+RUN_ON_THE_CPU = """
+import pathlib, sys
+from cuda_harness.backends.emulation import CpuBuilds
+from cuda_harness.build import Program
+CpuBuilds(Program(pathlib.Path(sys.argv[1]), ("k",))).main
+"""
+
+
+def test_damaged_entries_are_built_again(source):
+    def run():
+        subprocess.run([sys.executable, "-c", RUN_ON_THE_CPU, source], check=True)
+
+    def cached(pattern):
+        return list((source.parent / "cache").rglob(pattern))
+
+    run()
+    for library in cached("*.so"):
+        os.truncate(library, 5000)
+    run()
+    assert [library.stat().st_size > 5000 for library in cached("*.so")] == [True, True]
+    for file in (*cached("program.so"), *cached("*.ptx")):
+        file.unlink()
+    run()
+    assert len(cached("program.so")) == 1

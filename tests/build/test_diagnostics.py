@@ -49,3 +49,11 @@ def test_a_define_that_the_source_overrides_is_refused(error_for, source):
 
 def test_an_unknown_flag_is_named(error_for):
     assert "Unknown option '--nonesuch'" in error_for("", options=("--nonesuch",)).splitlines()[0]
+
+
+@pytest.mark.parametrize("file", ["k.cu", "h.h"])
+def test_a_file_in_utf_16_is_named_with_its_encoding(tmp_path, file):
+    for name, text in {"k.cu": '#include "h.h"\n', "h.h": "int x;\n"}.items():
+        (tmp_path / name).write_text(text, "utf-16" if name == file else "utf-8")
+    with pytest.raises(CaseError, match=f"{file}: this file is UTF-16, .* Save it as UTF-8"):
+        compile_ptx(Program(tmp_path / "k.cu"), "80", debug=True)

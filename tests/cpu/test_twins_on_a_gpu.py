@@ -5,7 +5,15 @@ from multiprocessing import get_context
 
 import pytest
 
-from tests.cpu import test_barriers, test_fences, test_language, test_libraries, test_memory, test_races
+from tests.cpu import (
+    test_barriers,
+    test_fences,
+    test_language,
+    test_libraries,
+    test_memory,
+    test_races,
+    test_undefined,
+)
 from tests.cpu.specimens import Run, failures_on_gpu
 
 TWINS = {
@@ -15,6 +23,7 @@ TWINS = {
     "libraries.cu": test_libraries.INNOCENT,
     "memory.cu": test_memory.INNOCENT | test_memory.HARMLESS_READS,
     "races.cu": test_races.INNOCENT | test_races.LOCK_STEP,
+    "undefined.cu": test_undefined.INNOCENT,
 }
 
 

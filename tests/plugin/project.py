@@ -20,13 +20,13 @@ RAMP_SPEC = {
     "expect": {"z": "np.arange(n)"},
 }
 STALLING_REFERENCE = """
-import os, pathlib, time
+import ctypes, os, pathlib
 
 def stall_at_9(n):
     if n == 9:
         pathlib.Path({draft!r}).write_text(str(os.getpid()))
         os.rename({draft!r}, {signal!r})
-        time.sleep(600)
+        ctypes.PyDLL(None).sleep(600)  # It keeps the GIL, as a long call into C does.
     return 0
 """
 PATIENCE = 120

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import signal
 import sys
 
@@ -9,7 +10,7 @@ import psutil
 import pytest
 
 from cuda_harness.plugin.briefing import worker_briefing
-from tests.plugin.project import PATIENCE, finish
+from tests.plugin.project import PATIENCE, RAMP, finish
 
 
 def comparable(results):
@@ -140,3 +141,28 @@ def test_a_run_that_is_killed_outright_leaves_reports_marked_incomplete(project)
     assert project.outcomes() == {"a_done[BLOCK-4]": "passed"}
     assert "killed" in project.results()["run"]["incomplete"]
     assert_all_end([ours])
+
+
+def test_pytest_timeout_ends_a_test_in_its_own_words(project):
+    pytest.importorskip("pytest_timeout")
+    project.write(
+        "cases/slow/reference.py", "import time\ndef dawdle(n): return time.sleep(600 * (n > 1)) or 0"
+    )
+    project.add_case("slow", expect={"z": "np.arange(n) + dawdle(n)"})
+    project.add_case("warm")
+    project.pytest("cases/warm")
+    run = project.pytest("cases/slow --cuda-no-sweep -p pytest_timeout --timeout=5")
+    assert "Timeout" in project.results()["tests"][0]["reason"]
+    assert "_WrappedBaseException" not in run.stdout and "1 failed" in run.stdout
+
+
+@pytest.mark.parametrize("flags", ["", "-n 1"])
+def test_a_folder_whose_name_is_not_utf_8_is_tested_like_any_other(project, flags):
+    name = os.fsdecode(b"caf\xe9")
+    project.write(f"cases/{name}/k.cu", RAMP.read_text())
+    project.add_case(name, "unguarded_ramp", source="k.cu")
+    run = project.pytest(f"{flags} --junitxml=junit.xml")
+    (failure,) = project.results()["tests"][0]["failures"]
+    assert (run.returncode, project.outcomes()) == (1, {"caf\\xe9[BLOCK-4]": "failed"})
+    assert next(iter(failure["source_lines"])).startswith("cases/caf\\xe9/k.cu:")
+    assert "1 failed" in project.shell(f"bash -c {shlex.quote(failure['reproduce'])}").stdout

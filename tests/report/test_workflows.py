@@ -1,6 +1,9 @@
+import configparser
+import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -23,3 +26,13 @@ def test_actionlint_accepts_the_workflow(name):
     command = ["actionlint", "-config-file", GITHUB / "actionlint.yaml", "-"]
     run = subprocess.run(command, input=WORKFLOWS[name], capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr
+
+
+def test_the_nightly_workflow_runs_our_gpu_tests_and_they_fail_without_a_gpu():
+    tox = configparser.ConfigParser()
+    tox.read(ROOT / "tox.ini")
+    assert "run: tox -e gpu-tests" in WORKFLOWS["nightly.yml"]
+    words = tox["testenv:gpu-tests"]["commands"].replace("tests/", "tests/bounds").split()[:-1]
+    environment = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+    run = subprocess.run([sys.executable, "-m", *words, "-x"], cwd=ROOT, env=environment, capture_output=True)
+    assert (run.returncode, b"--cuda-backend=gpu, but" in run.stdout) == (1, True)

@@ -3,6 +3,7 @@
 import pytest
 
 from cuda_harness.backends.limits import Limits
+from cuda_harness.example.excuses import excused
 from cuda_harness.example.request import Reply
 from cuda_harness.example.trial import RACE_CHECKS
 from cuda_harness.findings import Check, Finding, Location, Verdict
@@ -12,6 +13,7 @@ from cuda_harness.runner.boundaries import Terrain
 from cuda_harness.runner.conclusion import record_examples, record_failures, record_outcome
 from cuda_harness.runner.inquiry import Inquiry
 from cuda_harness.runner.profiles import plan_for
+from cuda_harness.spec import Scope
 from tests.runner.increment import known, write_case
 
 INSTRUCTIONS_PER_ELEMENT = 1000
@@ -33,6 +35,7 @@ class Hardware:
             reply.findings += [Finding(Verdict.RACE, "racing", (Location("k.cu", 1),))] * (
                 n > self.races_above
             )
+        reply.findings = excused(reply.findings, Scope(self.case, {}, request.sizes, 0))
         return reply
 
 
@@ -40,6 +43,7 @@ class Hardware:
 def search_on(tmp_path):
     def run(hardware, more=""):
         case, settings = write_case(tmp_path, more=more, high=2**20), Settings()
+        hardware.case = case
         plan = plan_for(settings, Environment("gpu", "a device", None, "13.0", 1, None, Limits(), 2**30))
         inquiry = Inquiry(case, Terrain(case, {}, 0, Limits(), plan), plan, hardware, None)
         conclusion, record = inquiry.explore(settings, []), TestRecord("id", "case", {}, Outcome.SKIPPED)

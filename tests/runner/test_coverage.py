@@ -13,6 +13,6 @@ from cuda_harness.search import Conclusion, Dimension, Origin
     [({(50,)}, []), ({(50,), (99,)}, ["other kinds of data for n above 1, up to 99"])],
 )
 def test_largest_examples_with_one_kind_of_data_are_named(light, said):
-    examples = [Example({"n": n}, Origin.SWEEP, Reply(), None) for n in (1, 50, 99)]
+    examples = [Example({"n": n}, Origin.SWEEP, Reply()) for n in (1, 50, 99)]
     lines = untested([Dimension("n", range(1, 100))], examples, Conclusion([], None, {}, light))
     assert [line.partition(":")[0] for line in lines] == said

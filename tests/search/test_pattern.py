@@ -20,6 +20,7 @@ ROWS = {"rows": range(1025), "cols": range(1, 65537)}
         (CUBE, "m > n"),
         (CUBE, "m * n > 4096"),
         (CUBE, "m % 16 != 0 or n % 16 != 0"),
+        (CUBE, "m % 16 != 0 or k % 16 != 0 or n % 16 != 0"),
         (CUBE, "(m + 31) // 32 != (n + 31) // 32"),
         (CUBE, "k > 16 and (m % 16 != 0 or n % 16 != 0)"),
         (ROWS, "rows == 0"),
@@ -70,3 +71,15 @@ def test_a_pattern_that_could_not_be_tested_is_not_printed(pretend):
 def test_a_pattern_is_tested_with_every_kind_of_data_once_that_matters(pretend):
     kernel = pretend({"n": range(1, 2**24 + 1)}, "n > 2**22", needs_thorough=True)
     assert kernel.search(work=4 * 10**8).pattern == "n > 2**22"
+
+
+def test_an_accident_of_a_few_sizes_is_not_called_a_remainder(pretend):
+    sides = dict.fromkeys("MN", range(64, 257, 64))
+    kernel = pretend(sides, "M >= 128 and N >= 128 and (M % 128 != 0 or N % 128 != 0)")
+    assert "% 3" not in (kernel.search().pattern or "")
+
+
+@pytest.mark.parametrize("bug", ["n % 256 != 0 and n != 255", "n % 256 != 0"])
+def test_no_pattern_is_given_where_a_budget_kept_it_from_being_told_from_a_rival(pretend, bug):
+    kernel = pretend({"n": range(1, 1025)}, bug, skipped="n > 255")
+    assert kernel.search().pattern is None

@@ -129,3 +129,17 @@ def test_a_spec_that_cannot_be_read_or_passes_a_limit_gets_a_short_error(error_f
     message = error_for(spec)
     assert problem in message.splitlines()[0]
     assert len(message) < 800
+
+
+@pytest.mark.parametrize(
+    ("entry", "problem"),
+    [
+        ("verdict: race, at: 12", "a line's number changes"),
+        ("verdict: race, at: 'saxpy.cu:4'", "a line's number changes"),
+        ("verdict: race, at: ''", "expected text from one line"),
+        ("verdict: race, at: []", "expected text from one line"),
+        ("verdict: wrong-value, at: 'z[i] ='", "wrong-value has no source line"),
+    ],
+)
+def test_an_at_that_could_match_no_line_is_refused(error_for, entry, problem):
+    assert problem in error_for(f"{SPEC}known_failures: {{reason: a bug, {entry}}}\n")

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from signal import SIGKILL, SIGSEGV, SIGTERM
 
 import pytest
 
@@ -71,3 +72,51 @@ def test_a_correct_case_passes_after_a_crashing_and_a_hanging_one(tmp_path):
         ("failed", {"sizes": {"n": 3}, "verdict": "timeout"}),
         ("passed", None),
     ], run.stdout
+
+
+SIGNALS_DURING_THE_LAUNCH = """
+import os, pathlib
+from cuda_harness.backends.cpu import CpuMachine
+
+def arm(signals):
+    # Each launch takes the next of these, in whichever process it runs.
+    log, launch = pathlib.Path(__file__).with_name("sent"), CpuMachine.launch
+
+    def signalled(*arguments):
+        CpuMachine.launch = launch
+        sent = log.read_text() if log.exists() else ""
+        if len(sent) < len(signals):
+            log.write_text(sent + "x")
+            os.kill(os.getpid(), signals[len(sent)])
+        return launch(*arguments)
+
+    CpuMachine.launch = signalled
+    return 0
+"""
+
+
+def examine_under(lab, *signals):
+    text = f"{spec('works')}scratch:\n  armed: int32[1] = arm({list(map(int, signals))})"
+    return lab.examine(lab.case(text, SOURCE, SIGNALS_DURING_THE_LAUNCH), {"n": 2})
+
+
+@pytest.mark.parametrize("signal", [SIGKILL, SIGTERM, SIGSEGV])
+def test_a_death_that_does_not_happen_again_is_not_the_kernels(cpu_lab, signal):
+    reply = examine_under(cpu_lab, signal)
+    assert (reply.verdict, reply.cost_a_worker) == (Verdict.PASS, False)
+
+
+def test_a_fault_that_happens_again_is_a_crash(cpu_lab):
+    assert examine_under(cpu_lab, SIGSEGV, SIGSEGV).verdict is Verdict.CRASH
+
+
+def test_a_worker_that_is_killed_again_is_an_error(cpu_lab):
+    with pytest.raises(CaseError, match=r"SIGKILL while running the kernel .* lower --cuda-memory"):
+        examine_under(cpu_lab, SIGKILL, SIGKILL)
+
+
+@pytest.mark.parametrize("call", ["breakpoint()", "__import__('pdb').set_trace()"])
+def test_a_debugger_in_the_reference_is_an_error_with_the_way_out(cpu_lab, call):
+    case = cpu_lab.case(spec("works", "pause()"), SOURCE, f"def pause():\n    {call}\n    return 0")
+    with pytest.raises(CaseError, match=r"(?s)a debugger cannot start.*in pause.*cuda-harness check"):
+        cpu_lab.examine(case, {"n": 1})

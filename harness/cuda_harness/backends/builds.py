@@ -1,5 +1,6 @@
 """The machines that a back end offers for one program."""
 
+from collections.abc import Sequence
 from typing import Protocol
 
 from cuda_harness.backends.limits import Limits
@@ -10,8 +11,11 @@ from cuda_harness.build import Compiled, Program
 class Builds(Protocol):
     compiled: Compiled
     """Gives the signatures, which all builds share."""
-    main: Machine
-    """Gives the values."""
+    warnings: Sequence[str]
+
+    @property
+    def main(self) -> Machine:
+        """Gives the values."""
 
     def limits(self, kernel: str) -> Limits: ...
 

@@ -37,3 +37,9 @@ class Limits(Struct, frozen=True):
         elif shared + self.static_shared > self.shared:
             static = f" and {self.static_shared} static" if self.static_shared else ""
             yield f"shared memory is {shared} dynamic bytes{static}, over the device's limit of {self.shared}"
+
+
+def threads_with(registers: int) -> int:
+    """The largest block. A warp takes registers in units of 256, from one of four files of 16,384."""
+    per_warp = -(-32 * max(registers, 1) // 256) * 256
+    return 32 * 4 * (16384 // per_warp)

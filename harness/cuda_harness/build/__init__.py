@@ -1,7 +1,7 @@
 """From CUDA source to PTX, with each kernel's name and signature, through a disk cache."""
 
 from cuda_harness.build.compiled import Compiled, DeviceVariable, Kernel
-from cuda_harness.build.compiler import compile_ptx, compile_with
+from cuda_harness.build.compiler import compile_cubin, compile_ptx, compile_with
 from cuda_harness.build.diagnostics import UnknownName
 from cuda_harness.build.program import Program
 from cuda_harness.build.signature import Kind, Parameter
@@ -14,6 +14,7 @@ __all__ = [
     "Parameter",
     "Program",
     "UnknownName",
+    "compile_cubin",
     "compile_ptx",
     "compile_with",
 ]

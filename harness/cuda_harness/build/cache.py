@@ -2,16 +2,23 @@
 
 import hashlib
 import os
+import pickle
+import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 from filelock import FileLock
 from platformdirs import user_cache_path
 
 from cuda_harness.errors import Unavailable
+
+T = TypeVar("T")
+_CHECKSUM = "checksum"
+_STORED = "stored.pickle"
 
 
 def digest(parts: Iterable[object]) -> str:
@@ -31,12 +38,32 @@ def code_digest(*packages: str) -> str:
 def cached(key: Iterable[object], produce: Callable[[Path], object]) -> Path:
     """The folder for `key`. On a miss, `produce` fills an empty one."""
     entry = root() / digest(key)
-    if not entry.exists():
+    if not is_whole(entry):
         with locked(entry.name), staging() as folder:
-            if not entry.exists():
+            if not is_whole(entry):
                 produce(folder)
+                shutil.rmtree(entry, ignore_errors=True)
                 publish(folder, entry)
     return entry
+
+
+def is_whole(entry: Path) -> bool:
+    """A power cut, a cleaner of old files or an interrupted copy can damage a published entry."""
+    try:
+        return (entry / _CHECKSUM).read_bytes() == _checksum(entry)
+    except OSError:
+        return False
+
+
+def store(folder: Path, value: object) -> None:
+    """Pickled, since JSON cannot hold a path that is not UTF-8."""
+    (folder / _STORED).write_bytes(pickle.dumps(value))
+
+
+def load(entry: Path, type_: type[T]) -> T:
+    value = pickle.loads((entry / _STORED).read_bytes())
+    assert isinstance(value, type_)
+    return value
 
 
 def root() -> Path:
@@ -62,9 +89,14 @@ def staging() -> Iterator[Path]:
 
 
 def publish(folder: Path, entry: Path) -> None:
-    for file in folder.iterdir():
-        if file.is_file():
-            with file.open("rb") as stream:
-                os.fsync(stream.fileno())  # Or a power cut could leave an entry of empty files.
+    (folder / _CHECKSUM).write_bytes(_checksum(folder))
     entry.parent.mkdir(exist_ok=True)
     folder.rename(entry)
+
+
+def _checksum(folder: Path) -> bytes:
+    checksum = hashlib.sha256()
+    for file in sorted(folder.iterdir()):
+        if file.name != _CHECKSUM:
+            checksum.update(os.fsencode(file.name) + file.read_bytes())
+    return checksum.digest()

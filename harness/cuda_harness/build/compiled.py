@@ -14,7 +14,8 @@ from cuda_harness.build.signature import Parameter, Type
 from cuda_harness.errors import CaseError
 from cuda_harness.ptx.ir import Immediate, Module, Symbol
 
-PTX_FILE = "kernel.ptx"
+PTX_FILE, CUBIN_FILE = "kernel.ptx", "kernel.cubin"
+_USAGE = re.compile(r"entry function '(\S+)'.*?Used (\d+) registers(?:[^\n]*? (\d+) bytes smem)?", re.S)
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,9 @@ class Kernel:
     """The bytes of each static one."""
     max_threads: int | None
     """From `__launch_bounds__`."""
+    registers: int = 0
+    static_shared: int = 0
+    """These two are known where `ptxas` has reported them."""
 
     @property
     def parameter_bytes(self) -> int:
@@ -42,7 +46,7 @@ class DeviceVariable:
 
 @dataclass(frozen=True)
 class Compiled:
-    folder: str
+    folder: Path
     digest: str
     """Of the PTX."""
     library_dirs: tuple[str, ...]
@@ -50,22 +54,24 @@ class Compiled:
     symbols: dict[str, DeviceVariable]
     mutable_variables: tuple[str, ...]
     """The mangled names of the `__device__` variables that the kernels can reach."""
-    files: dict[str, str]
-    """A fingerprint of each file that went into it."""
 
     @cached_property
     def shared_arrays(self) -> tuple[int, ...]:
         return tuple(nbytes for kernel in self.kernels.values() for nbytes in kernel.shared_arrays)
 
     def module(self) -> Module:
-        return ptx.parse(read_ptx(Path(self.folder)), self.library_dirs)
+        return ptx.parse(read_ptx(self.folder), self.library_dirs)
 
     @classmethod
     def describe(
-        cls, program: Program, text: str, folder: Path, library_dirs: tuple[str, ...], files: dict[str, str]
+        cls, program: Program, text: str, output: str, folder: Path, library_dirs: tuple[str, ...]
     ) -> Self:
+        """`text` is the PTX, and `output` what nvcc printed."""
+        usage = {
+            entry: (int(registers), int(shared or 0)) for entry, registers, shared in _USAGE.findall(output)
+        }
         module = ptx.parse(text)
-        kernels = {name: _kernel(module, number, name) for number, name in enumerate(program.kernels)}
+        kernels = {name: _kernel(module, number, name, usage) for number, name in enumerate(program.kernels)}
         symbols = {name: _variable(module, number, name) for number, name in enumerate(program.symbols)}
         mutable = {
             variable.name
@@ -73,7 +79,7 @@ class Compiled:
             for variable in ptx.referenced_variables(module, kernel.entry)
             if variable.space == "global" and not is_literal(variable.name)
         }
-        return cls(str(folder), digest([text]), library_dirs, kernels, symbols, tuple(sorted(mutable)), files)
+        return cls(folder, digest([text]), library_dirs, kernels, symbols, tuple(sorted(mutable)))
 
 
 def read_ptx(folder: Path) -> str:
@@ -85,7 +91,7 @@ def is_literal(variable: str) -> bool:
     return variable.startswith(("$", "__unnamed"))
 
 
-def _kernel(module: Module, number: int, name: str) -> Kernel:
+def _kernel(module: Module, number: int, name: str, usage: dict[str, tuple[int, int]]) -> Kernel:
     entry = _target(module, f"__harness_kernel_{number}")
     function = module.functions.get(entry)
     if function is None or not function.is_kernel:
@@ -100,7 +106,7 @@ def _kernel(module: Module, number: int, name: str) -> Kernel:
     shared = [v.nbytes for v in ptx.referenced_variables(module, entry) if v.space == "shared" and v.nbytes]
     bound = re.search(r"\.(?:maxntid|reqntid) ([\d, ]+)", function.directives)
     max_threads = prod(map(int, bound[1].split(","))) if bound else None
-    return Kernel(entry, tuple(parameters), tuple(shared), max_threads)
+    return Kernel(entry, tuple(parameters), tuple(shared), max_threads, *usage.get(entry, ()))
 
 
 def _variable(module: Module, number: int, name: str) -> DeviceVariable:

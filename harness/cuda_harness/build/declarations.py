@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from cuda_harness.build.compiler import preprocess
 from cuda_harness.build.lexing import COMMENT_OR_STRING, after_group, split_list
 from cuda_harness.build.program import Program
+from cuda_harness.build.toolchain import BASE_ARCH
 
 _GLOBAL = "__harness_global__"
 _ATTRIBUTE = re.compile(r"__attribute__\s*(?=\()")
@@ -36,7 +37,7 @@ class Declaration:
 
 
 def declarations(program: Program) -> list[Declaration]:
-    text = re.sub(rf"{COMMENT_OR_STRING}|^#[^\n]*", " ", preprocess(program), flags=re.S | re.M)
+    text = re.sub(rf"{COMMENT_OR_STRING}|^#[^\n]*", " ", preprocess(program, BASE_ARCH), flags=re.S | re.M)
     return list(_scan(_without_attributes(text)))
 
 

@@ -1,7 +1,9 @@
 """What nvcc printed, as an error that a case's author can act on."""
 
+import json
 import re
 from difflib import get_close_matches
+from pathlib import Path
 
 from cuda_harness.build.program import PROBE_FILE, Program
 from cuda_harness.errors import CaseError
@@ -14,6 +16,8 @@ _HEADER_HINT = (
 _ERROR = re.compile(
     r"^(?P<file>.+?)(?:\((?P<line>\d+)\)|:(?P<gcc_line>\d+):\d+): (?:\w+ )?error[^:]*: (?P<cause>.*)", re.M
 )
+_PTXAS_ERROR = re.compile(r"^ptxas .*?(?:error|fatal) *: (.*)", re.M)
+_PTXAS_INFO = re.compile(r"^(?:ptxas info .*| +\d+ bytes stack frame.*)\n?", re.M)
 _REDEFINED = re.compile(
     r"""^(?P<file>.+?):(?P<line>\d+)(?::\d+)?: warning: ["'](?P<macro>\w+)["'] redefined""", re.M
 )
@@ -32,11 +36,23 @@ class UnknownName(CaseError):
         self.name, self.problem, self.hint = name, problem, hint
 
 
+class NotAssembled(CaseError):
+    """The source compiles to PTX, but the GPU has no room for that, or lacks an instruction."""
+
+
 def compile_error(program: Program, output: str) -> CaseError:
     output = _without_wrapper(program, output)
-    lines = output.strip().splitlines()
+    lines = _PTXAS_INFO.sub("", output).strip().splitlines()
     shown = "\n".join(lines[:_MOST_LINES] + ["..."] * (len(lines) > _MOST_LINES))
-    if not (first := _ERROR.search(output)):
+    first = _ERROR.search(output)
+    for file in (program.source, Path(first["file"] if first else program.source)):
+        if file.is_file() and not (encoding := json.detect_encoding(file.read_bytes())).startswith("utf-8"):
+            return CaseError(
+                f"{file}: this file is {encoding.upper()}, which nvcc cannot read. Save it as UTF-8."
+            )
+    if not first:
+        if refusal := _PTXAS_ERROR.search(output):
+            return NotAssembled(f"{program.source}: ptxas cannot build it: {refusal[1]}\n\n{shown}")
         return CaseError(f"{program.source}: nvcc failed: {lines[0] if lines else 'no output'}\n\n{shown}")
     line, cause = int(first["line"] or first["gcc_line"]), first["cause"]
     if first["file"].endswith(PROBE_FILE) and line <= len(program.names):

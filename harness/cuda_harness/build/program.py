@@ -28,6 +28,10 @@ class Program(Struct, frozen=True):
         """Line N of `PROBE_FILE` concerns the Nth of these."""
         return self.kernels + self.symbols
 
+    def asks_for(self, arch: str) -> bool:
+        """Whether its options name this architecture, as `-arch=sm_90a` names "90a"."""
+        return any(f"_{arch}" in option for option in self.options)
+
     def wrapper(self) -> str:
         # Not -D flags: nvcc splits those at commas.
         defines = [f"#define {name} {value}" for name, value in self.defines]

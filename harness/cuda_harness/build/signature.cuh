@@ -21,7 +21,7 @@ template <class _Tp, bool = __is_enum(_Tp)> struct __element {
     static constexpr auto __code = __pack(__struct_kind, __size_of<_Tp>(nullptr));
 };
 template <class _Tp> struct __element<_Tp, true> : __element<__underlying_type(_Tp)> {};
-template <class _Tp> struct __element<_Tp*> { static constexpr auto __code = __pack(__unsigned_kind, 8); };
+template <class _Tp> struct __element<_Tp*, false> { static constexpr auto __code = __pack(__unsigned_kind, 8); };
 
 #define __HARNESS_TYPE(type, ...) \
     template <> struct __element<type> { static constexpr auto __code = __pack(__VA_ARGS__); };

@@ -6,17 +6,18 @@ from typing import NoReturn
 
 import numpy as np
 
+from cuda_harness.backends.emulation import CpuBuilds
 from cuda_harness.backends.limits import Limits
 from cuda_harness.backends.protocol import Allowance, Buffer, Launch, Machine
-from cuda_harness.build import Program, compile_ptx
+from cuda_harness.build import Program
 from cuda_harness.errors import Unsupported
 from cuda_harness.example.data import Data
 from cuda_harness.example.examiner import Examiner
+from cuda_harness.example.excuses import entries_at
 from cuda_harness.example.request import DataKind, Monitor, Request
 from cuda_harness.example.values import Judge
 from cuda_harness.findings import Check
 from cuda_harness.runner.dimensions import dimension_of
-from cuda_harness.runner.known import entries_at
 from cuda_harness.search import NothingAdmissible, Probe, Problem, Sizes
 from cuda_harness.search.space import Space
 from cuda_harness.spec import Case, Scope
@@ -85,16 +86,5 @@ class _IdleMachine:
         pass
 
 
-class _IdleBuilds:
-    def __init__(self, program: Program) -> None:
-        self.compiled = compile_ptx(program, arch="80", debug=True)
-        self.main: Machine = _IdleMachine()
-
-    def limits(self, kernel: str) -> Limits:
-        return _Idle.limits
-
-    def bounds_checker(self, optimized: bool) -> None:
-        return None
-
-    def race_checker(self) -> None:
-        return None
+class _IdleBuilds(CpuBuilds):
+    main: Machine = _IdleMachine()

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from cuda_harness.build import Kernel, Program, UnknownName, compile_ptx
 from cuda_harness.build.declarations import Declaration, Declared, declarations
 from cuda_harness.build.lexing import split_list
+from cuda_harness.build.toolchain import BASE_ARCH
 from cuda_harness.draft.habits import usual_block
 from cuda_harness.errors import CaseError
 from cuda_harness.spec.place import did_you_mean, shown
@@ -35,7 +36,7 @@ def choose_kernel(program: Program, wanted: str | None) -> Choice:
     arguments = tuple(split_list(given.removesuffix(">")) if given else guesses)
     instance = declaration.name + (f"<{', '.join(arguments)}>" if arguments else "")
     try:
-        kernel = compile_ptx(replace(program, kernels=(instance,)), arch="80", debug=True).kernels[instance]
+        kernel = compile_ptx(replace(program, kernels=(instance,)), BASE_ARCH, debug=True).kernels[instance]
     except CaseError as error:
         if given or not arguments:
             raise

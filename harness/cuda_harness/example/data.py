@@ -11,7 +11,7 @@ from cuda_harness.example.dtypes import Array, DType, has_nan, is_float
 from cuda_harness.example.request import DataKind
 from cuda_harness.example.seeded import ArrangedGenerator, rewound_generator, seed_array
 from cuda_harness.spec import Scope
-from cuda_harness.spec.case import BufferSpec
+from cuda_harness.spec.case import BufferSpec, Role
 from cuda_harness.spec.expression import Expression
 
 
@@ -81,6 +81,19 @@ class Data:
             array = self._arrays[name] = self._make(self.scope.case.buffers[name])
             array.setflags(write=False)
         return array
+
+    def is_of_its_kind(self) -> bool:
+        """Whether the kind's name is true of a buffer. It is not of a fill, nor always of unsigned data."""
+        seeded = (self.layout(spec).dtype for spec in self.scope.case.buffers.values() if spec.seeded)
+        unfit = "bu" if self._kind in (DataKind.MIXED, DataKind.NEGATIVE) else "b"
+        return any(dtype.kind not in unfit for dtype in seeded)
+
+    def has_ties(self) -> bool:
+        """Whether a fill repeats a value in an input."""
+        specs = (spec for spec in self.scope.case.buffers.values() if spec.fill and spec.role is Role.INPUT)
+        return any(
+            np.unique(array).size < array.size for array in (self.initial(spec.name) for spec in specs)
+        )
 
     def has_nan(self) -> bool:
         filled = (self.initial(spec.name) for spec in self.scope.case.buffers.values() if spec.fill)

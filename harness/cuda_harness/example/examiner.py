@@ -8,7 +8,9 @@ import numpy as np
 from cuda_harness.backends.builds import Backend, Builds
 from cuda_harness.build import Program, UnknownName
 from cuda_harness.errors import OverBudget, Unsupported
+from cuda_harness.example.audit import Auditor
 from cuda_harness.example.data import Data
+from cuda_harness.example.excuses import excused
 from cuda_harness.example.geometry import Geometry, planned_launches, program_for
 from cuda_harness.example.launches import NewKernel, Script
 from cuda_harness.example.passes import refusals
@@ -28,6 +30,7 @@ class Examiner:
         self._seed = seed
         self._backend = backend
         self._monitor = monitor
+        self._auditor = Auditor()
         self._loop_kernels: list[str] = []
         self._last_built: tuple[Program, Builds] | None = None
         """The back end remembers it too, but asking takes two announcements."""
@@ -62,15 +65,16 @@ class Examiner:
 
     def _try_kinds(self, scope: Scope, request: Request, reply: Reply) -> None:
         for kind in request.kinds if self._kinds_differ else request.kinds[:1]:
-            before = reply.verdict
+            before = reply.verdict, reply.is_excused
             if findings := self._try_kind(scope, kind, request, reply):
-                known = {(finding.verdict, finding.locations, finding.noted) for finding in reply.findings}
-                reply.findings += (f for f in findings if (f.verdict, f.locations, f.noted) not in known)
-            if (verdict := reply.verdict) is not before:
+                seen = {(finding.precedence, finding.locations) for finding in reply.findings}
+                reply.findings += (f for f in findings if (f.precedence, f.locations) not in seen)
+            if (verdict := reply.verdict, reply.is_excused) != before:
                 reply.kind = kind
             if self._backend.lost or verdict is Verdict.TIMEOUT:
                 return
-            if verdict.is_failure and not request.exhaustive:
+            # A fault on record must not hide one in other data.
+            if verdict.is_failure and not reply.is_excused and not request.exhaustive:
                 return
 
     def _try_kind(self, scope: Scope, kind: DataKind, request: Request, reply: Reply) -> list[Finding]:
@@ -79,15 +83,16 @@ class Examiner:
         planned = planned_launches(data)
         builds = self._build(scope, planned)
         reply.checks.add(Check.LAUNCH)
+        reply.warnings.update(builds.warnings)
         reply.shared_arrays = builds.compiled.shared_arrays
         # Before any data is made, as the sizes that break a limit are often huge.
         refused = [
             found for _, geometry in planned for found in refusals(geometry, builds.limits(geometry.kernel))
         ]
         if refused and Verdict.INVALID_LAUNCH not in self._case.allow:
-            return refused
+            return excused(refused, scope)
         return Trial(
-            data, Script(data, planned, builds.compiled), builds, request, self._monitor, reply
+            data, Script(data, planned, builds.compiled), builds, request, self._auditor, self._monitor, reply
         ).run()
 
     def _build(self, scope: Scope, planned: Sequence[tuple[LaunchSpec, Geometry]]) -> Builds:

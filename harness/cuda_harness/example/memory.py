@@ -1,7 +1,7 @@
 """What a pass did, and failed to do, to the buffers, whatever the values should be."""
 
 import ast
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 
@@ -10,7 +10,15 @@ from cuda_harness.example.data import Data
 from cuda_harness.example.dtypes import Array, bits, components, same_bytes
 from cuda_harness.example.passes import POISON, Pass, spoils_values
 from cuda_harness.example.regions import describe_region, error_map, first_index, subscript
-from cuda_harness.example.selection import collapse, differences, holding, identical, overwritten, select
+from cuda_harness.example.selection import (
+    Selected,
+    collapse,
+    differences,
+    holding,
+    identical,
+    overwritten,
+    select,
+)
 from cuda_harness.findings import Finding, Verdict
 from cuda_harness.spec import Scope
 from cuda_harness.spec.case import Role
@@ -84,16 +92,27 @@ def result_depends_on_poison(scope: Scope, result: Pass, replay: Replay) -> bool
     return False
 
 
+def elements_that_differ(key: Expression, scope: Scope, result: Pass, others: Iterable[Pass]) -> Array:
+    """A mask over what the key selects, or a single True where the passes cannot even be compared."""
+    selected, differ = select(key, scope, result.final), np.array(False)
+    for other in others:
+        differ = differ | (_changes(selected, select(key, scope, other.final)) if other.finished else True)
+    return np.asarray(differ)
+
+
+def _changes(before: Selected, after: Selected) -> Array:
+    if isinstance(before, CaseError) or isinstance(after, CaseError) or before.shape != after.shape:
+        return np.array(not identical(before, after))
+    return differences(before, after)
+
+
 def _dependence(key: Expression, scope: Scope, final: Mapping[str, Array], masks: Masks) -> Array | None:
     """Where the key's result changes with the masked elements; None if nowhere."""
     before = select(key, scope, final)
     for poison in OTHER_POISONS:
         changed = {name: overwritten(final[name], masks[name], poison) for name in masks}
-        after = select(key, scope, {**final, **changed})
-        if not identical(before, after):
-            if isinstance(before, CaseError) or isinstance(after, CaseError) or before.shape != after.shape:
-                return np.array(True)
-            return differences(before, after)
+        if (where := _changes(before, select(key, scope, {**final, **changed}))).any():
+            return where
     return None
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from cuda_harness.backends.builds import Builds
 from cuda_harness.backends.limits import Limits
@@ -21,12 +21,15 @@ from cuda_harness.spec.case import BufferSpec, Role
 POISON = 0xFF
 """A NaN in every float format, which no arithmetic gives, and -1 in signed integers."""
 ENDS_A_PASS = {Verdict.CRASH, Verdict.DEVICE_ASSERT, Verdict.TIMEOUT}
+LEAVES_NO_VALUES = {*ENDS_A_PASS, Verdict.INVALID_LAUNCH}
 
 
 class Pass(Struct):
     buffers: list[Buffer]
     findings: list[Finding] = field(default_factory=list)
     last_call: Call | None = None
+    cut_short: bool = False
+    """A launch loop was left after a fault."""
 
     @property
     def final(self) -> dict[str, Array]:
@@ -39,7 +42,7 @@ class Pass(Struct):
 
     @property
     def finished(self) -> bool:
-        return ENDS_A_PASS.isdisjoint([finding.verdict for finding in self.findings])
+        return not self.cut_short and ENDS_A_PASS.isdisjoint([finding.verdict for finding in self.findings])
 
 
 def spoils_values(findings: list[Finding]) -> bool:
@@ -84,13 +87,21 @@ class Player:
         self._most_launches = 10_000 + 2 * max(data.scope.sizes.values(), default=0)
 
     def play(
-        self, machine: Machine, phase: Phase, poison: int = POISON, output_poison: int | None = None
+        self,
+        machine: Machine,
+        phase: Phase,
+        poison: int = POISON,
+        output_poison: int | None = None,
+        poison_stray_reads: bool = False,
     ) -> Pass:
         """Outputs without a fill hold `output_poison`, by default the same as all other unwritten memory."""
+        allowance = (
+            structs.replace(self._allowance, bad_reads=True) if poison_stray_reads else self._allowance
+        )
         poisons = poison, poison if output_poison is None else output_poison
         buffers = self._untouched.pop(poisons, None)
         result = Pass(buffers or [self._fresh_buffer(spec, *poisons) for spec in self._case.buffers.values()])
-        machine.begin(result.buffers, self._script.symbols, poison, self._allowance)
+        machine.begin(result.buffers, self._script.symbols, poison, allowance)
         try:
             self._launch_all(machine, phase, result)
         finally:
@@ -98,7 +109,7 @@ class Player:
             self._reply.steps += machine.steps
         printed = self._monitor.take_output()
         self.output = self.output or printed
-        if phase is Phase.CHECKED_LAUNCH:  # Its values are never fetched, unless for a launch loop.
+        if phase is Phase.CHECKED_LAUNCH and not result.findings:  # The plain build will give the values.
             self._untouched = {} if self._case.launch_loop else {poisons: result.buffers}
         elif result.finished:
             machine.download()
@@ -138,7 +149,8 @@ class Player:
                     }
                     result.findings.append(self.note_allowed(replace(finding, details=details)))
             # A loop would go on from values that a skipped access has spoilt, perhaps for ever.
-            if not result.finished or (self._case.launch_loop and spoils_values(result.findings)):
+            result.cut_short = bool(self._case.launch_loop) and spoils_values(result.findings)
+            if not result.finished:
                 return
 
     def _refusals(self, call: Call, number: int) -> Sequence[Finding]:

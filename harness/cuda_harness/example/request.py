@@ -21,6 +21,14 @@ class Bounds(Enum):
     OFF = auto()
 
 
+class Lazy(StrEnum):
+    """An output that takes no work."""
+
+    ZEROS = "all-zero"
+    UNCHANGED = "unchanged"
+    ZEROS_BY_TOLERANCE = "all-zero, though not expected"
+
+
 class Phase(StrEnum):
     """Announced before it starts, so that a death or a hang can be charged to it."""
 
@@ -54,7 +62,7 @@ class Request(Struct, frozen=True, array_like=True):
     exhaustive: bool = False
     """Go on to the other kinds of data after one has failed."""
     audit: bool = False
-    """See whether a lazy kernel would have passed."""
+    """See whether a lazy kernel would have passed, even where the tolerance is the default."""
 
 
 class Reply(Struct, array_like=True):
@@ -75,9 +83,11 @@ class Reply(Struct, array_like=True):
     loop_turns: int = 0
     """Launches made by a launch loop, each of which copies the buffers back."""
     steps: int = 0
-    would_pass: set[tuple[str, str]] | None = None
+    would_pass: set[tuple[str, Lazy]] | None = None
     """The audit's answer: each `expect` key with a lazy output that satisfies it."""
     shared_arrays: tuple[int, ...] = ()
+    warnings: set[str] = field(default_factory=set)
+    """About the case, in words that are the same for every example."""
     loop_blocks: set[int] = field(default_factory=set)
     """The block extents in a launch loop, which the spec does not show."""
     output: str = ""
@@ -86,5 +96,12 @@ class Reply(Struct, array_like=True):
     def verdict(self) -> Verdict:
         if not self.findings and not self.skipped:
             return Verdict.PASS
-        failures = [finding.verdict for finding in self.findings if not finding.noted]
-        return min(failures, key=lambda v: v.rank, default=Verdict.SKIPPED if self.skipped else Verdict.PASS)
+        worst = min(self.findings, key=lambda finding: finding.precedence, default=None)
+        if worst is None or worst.noted:
+            return Verdict.SKIPPED if self.skipped else Verdict.PASS
+        return worst.verdict
+
+    @property
+    def is_excused(self) -> bool:
+        """It fails, but only as `known_failures` says."""
+        return self.verdict.is_failure and all(f.noted or f.known_failure is not None for f in self.findings)

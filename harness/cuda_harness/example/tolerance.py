@@ -1,5 +1,6 @@
 """How far a right answer may lie from the reference's."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from math import sqrt
@@ -21,6 +22,9 @@ _SAMPLE = 1 << 16
 class Tolerance:
     rtol: float = 0.0
     atol: float = 0.0
+
+    def only(self, bounds: Iterable[str]) -> "Tolerance":
+        return Tolerance(**{bound: getattr(self, bound) for bound in bounds})
 
     def allowed(self, expected: Array) -> Array:
         return np.asarray(self.atol + self.rtol * np.abs(expected))

@@ -27,18 +27,18 @@ class Judge:
     """Evaluates the reference as it is made."""
 
     def __init__(self, entry: Expectation, data: Data) -> None:
-        self._entry = entry
+        self.entry = entry
         self._data = data
-        self._scope = data.scope
-        self._value = data.scope.evaluate(entry.value, lambda name: widen(self._initial(name)))
+        self.scope = data.scope
+        self._value = data.scope.evaluate(entry.value, lambda name: widen(self.initial(name)))
 
     def is_plainly_right(self, final: Mapping[str, Array]) -> bool:
         """A small float buffer is within the least that a default tolerance can be, and so holds no poison.
 
         Most examples are, and this is much quicker than looking for what is wrong with them.
         """
-        entry, got = self._entry, final.get(self._entry.key.text)
-        if got is None or got.dtype.kind != "f" or got.size > _SMALL or entry.rtol or entry.atol:
+        got = final.get(self.entry.key.text)
+        if got is None or got.dtype.kind != "f" or got.size > _SMALL or self.has_given_tolerance:
             return False
         expected = self._value
         if type(expected) is not np.ndarray or expected.dtype != np.float64 or expected.shape != got.shape:
@@ -46,30 +46,37 @@ class Judge:
         excess = np.abs(got - expected) - base_rtol(got.dtype) * np.abs(expected)
         return bool(np.count_nonzero(excess <= 0) == got.size)
 
-    def findings(self, final: Mapping[str, Array]) -> list[Finding]:
+    def findings(self, final: Mapping[str, Array], ignoring: Array | None = None) -> list[Finding]:
+        """`ignoring` is a mask over what the key selects."""
         expected = self.expected  # First, so that its temporaries are gone before the key's are made.
-        got = select(self._entry.key, self._scope, final)
+        got = select(self.entry.key, self.scope, final)
         if isinstance(got, CaseError) or not _comparable(got, expected):
             return [self._shape_finding(got, final)]
         return [
-            self._describe(self._label + field, comparison, tolerance, bad)
+            self._describe(self.label + field, comparison, tolerance, bad)
             for field, comparison in self._comparisons(got)
-            for tolerance, bad in [self._outliers(field, comparison)]
+            for tolerance, bad in [self._outliers(field, comparison, ignoring)]
             if bad.any()
         ]
 
-    def lazy_outputs(self) -> Iterator[tuple[str, str]]:
-        """Those that would have passed."""
-        initial = {name: self._initial(name) for name in self._subjects}
-        candidates = {"all-zero": {name: np.zeros_like(array) for name, array in initial.items()}}
-        if not any(self._scope.case.buffers[name].unwritten for name in initial):
-            candidates["unchanged"] = initial
-        for description, final in candidates.items():
-            got = select(self._entry.key, self._scope, final)
-            if isinstance(got, CaseError) or not _comparable(got, self.expected):
-                continue
-            if not any(each.outliers(self._tolerance(each)).any() for _, each in self._comparisons(got)):
-                yield self._label, description
+    def accepts(self, final: Mapping[str, Array]) -> bool:
+        """By the tolerance alone."""
+        outliers = [each.outliers(tolerance).any() for each, tolerance in self.comparisons(final)]
+        return bool(outliers) and not any(outliers)
+
+    def comparisons(self, final: Mapping[str, Array]) -> Iterator[tuple[Comparison, Tolerance]]:
+        """One for each field of what the key selects, and none if that does not fit the expected value."""
+        got = select(self.entry.key, self.scope, final)
+        if not isinstance(got, CaseError) and _comparable(got, self.expected):
+            yield from ((each, self._tolerance(each)) for _, each in self._comparisons(got))
+
+    def expected_if(self, change: Callable[[str, Array], Array]) -> Array | None:
+        """The expected value on changed inputs. None if the reference needs them as they are."""
+        try:
+            value = self.scope.evaluate(self.entry.value, lambda name: change(name, self.initial(name)))
+        except CaseError:
+            return None
+        return np.asarray(value) if np.shape(value) == self.expected.shape else None
 
     def targets(self, selected: Array) -> Iterator[tuple[Array, Tolerance]]:
         """For each field of what the key selects, its expected values and how far from them it may lie."""
@@ -78,31 +85,39 @@ class Judge:
 
     @cached_property
     def expected(self) -> Array:
-        entry = self._entry
-        expected = numbers(self._value, entry.value, self._scope)
+        entry = self.entry
+        expected = numbers(self._value, entry.value, self.scope)
         if has_nan(expected) and not entry.nan and not self._data.has_nan():
             hint = (
                 "Seeded data has both signs. Give the inputs a fill that suits the reference, such as "
                 "`= rng.uniform(1, 2, n)`; or, if NaN is right, write the entry as {value: ..., nan: true}."
             )
-            raise self._scope.error(entry.value.place, "the expected value holds NaN", hint)
+            raise self.scope.error(entry.value.place, "the expected value holds NaN", hint)
         self._value = expected  # Lets go of what may be a narrower copy of a large array.
         return expected
 
     @property
-    def _label(self) -> str:
-        return " ".join(self._entry.key.text.split())
+    def label(self) -> str:
+        return " ".join(self.entry.key.text.split())
 
     @property
-    def _subjects(self) -> list[str]:
-        return self._buffers_in(self._entry.key)
+    def subjects(self) -> list[str]:
+        return self._buffers_in(self.entry.key)
+
+    @property
+    def sources(self) -> list[str]:
+        return self._buffers_in(self.entry.value)
+
+    @property
+    def has_given_tolerance(self) -> bool:
+        return bool(self.entry.rtol or self.entry.atol)
 
     def _buffers_in(self, expression: Expression) -> list[str]:
-        return [name for name in expression.names if name in self._scope.case.buffers]
+        return [name for name in expression.names if name in self.scope.case.buffers]
 
-    def _initial(self, name: str) -> Array:
+    def initial(self, name: str) -> Array:
         array = self._data.initial(name)
-        return filled(array, POISON) if self._scope.case.buffers[name].unwritten else array
+        return filled(array, POISON) if self.scope.case.buffers[name].unwritten else array
 
     def _comparisons(self, got: Array) -> Iterator[tuple[str, Comparison]]:
         for label, field in fields(got):
@@ -114,10 +129,10 @@ class Judge:
 
     def _stored_as(self, field: str) -> DType:
         """The coarsest float that the key reads."""
-        return _coarsest_float(tuple(self._data.initial(name).dtype for name in self._subjects), field)
+        return _coarsest_float(tuple(self._data.initial(name).dtype for name in self.subjects), field)
 
     def _tolerance(self, comparison: Comparison) -> Tolerance:
-        rtol, atol = self._given(self._entry.rtol), self._given(self._entry.atol)
+        rtol, atol = self._given(self.entry.rtol), self._given(self.entry.atol)
         if (dtype := comparison.stored_as) is None:
             return Tolerance(rtol or 0.0, atol or 0.0)
         if rtol is None:
@@ -128,21 +143,25 @@ class Judge:
 
     def _terms(self, results: int) -> int:
         """The longest sum that may lie behind one result."""
-        arrays = [self._data.initial(name) for name in self._scope.case.buffers]
+        arrays = [self._data.initial(name) for name in self.scope.case.buffers]
         return max((max(array.size // max(results, 1), *array.shape) for array in arrays), default=1)
 
     def _given(self, bound: Expression | None) -> float | None:
         if bound is None:
             return None
-        value = self._scope.evaluate(bound)
+        value = self.scope.evaluate(bound)
         if not isinstance(value, Real) or not 0 <= float(value) < np.inf:
-            raise self._scope.error(bound.place, f"expected a number of at least 0, got {value!r:.60}")
+            raise self.scope.error(bound.place, f"expected a number of at least 0, got {value!r:.60}")
         return float(value)
 
-    def _outliers(self, field: str, comparison: Comparison) -> tuple[Tolerance, Array]:
+    def _outliers(
+        self, field: str, comparison: Comparison, ignoring: Array | None
+    ) -> tuple[Tolerance, Array]:
         tolerance = self._tolerance(comparison)
         bad = comparison.outliers(tolerance)
-        if not (self._entry.rtol or self._entry.atol) and bad.any():
+        if ignoring is not None:
+            bad.T[...] &= ~ignoring.T  # A field of a record may have further axes.
+        if not self.has_given_tolerance and bad.any():
             bad[bad] = beyond_rounding(
                 comparison, tolerance, bad.copy(), partial(self._moved, field, bad.shape)
             )
@@ -150,14 +169,10 @@ class Judge:
 
     def _moved(self, field: str, shape: tuple[int, ...], move: Callable[[Array], Array]) -> Array | None:
         """The expected value, on inputs that have been moved."""
-        sources = self._buffers_in(self._entry.value)
-        if not any(float_dtypes(self._data.initial(name).dtype) for name in sources):
+        if not any(float_dtypes(self._data.initial(name).dtype) for name in self.sources):
             return None
-        try:
-            value = self._scope.evaluate(self._entry.value, lambda name: move(self._initial(name)))
-        except CaseError:
-            return None  # The reference needs its inputs exact.
-        return _field(np.asarray(value), field, shape) if np.shape(value) == self.expected.shape else None
+        value = self.expected_if(lambda _, array: move(array))
+        return None if value is None else _field(value, field, shape)
 
     def _describe(self, label: str, comparison: Comparison, tolerance: Tolerance, bad: Array) -> Finding:
         count = np.count_nonzero(bad)
@@ -178,27 +193,25 @@ class Judge:
 
     def _shape_finding(self, got: Selected, final: Mapping[str, Array]) -> Finding:
         """The spec is at fault if the key does the same whatever the kernel wrote."""
-        trials = [{name: np.ones_like(final[name]) for name in self._subjects}]
-        trials += (
-            {name: filled(final[name], byte) for name in self._subjects} for byte in (0x00, 0x7B, 0xFB)
-        )
-        if any(_form(select(self._entry.key, self._scope, trial)) != _form(got) for trial in trials):
+        trials = [{name: np.ones_like(final[name]) for name in self.subjects}]
+        trials += ({name: filled(final[name], byte) for name in self.subjects} for byte in (0x00, 0x7B, 0xFB))
+        if any(_form(select(self.entry.key, self.scope, trial)) != _form(got) for trial in trials):
             if isinstance(got, CaseError):
                 cause = str(got).splitlines()[0].partition(": expect: ")[2]
-                return self._finding(f"{self._label} cannot be evaluated on what the kernel wrote: {cause}")
-            return self._finding(f"{self._label} has shape {got.shape}, expected {self.expected.shape}")
+                return self._finding(f"{self.label} cannot be evaluated on what the kernel wrote: {cause}")
+            return self._finding(f"{self.label} has shape {got.shape}, expected {self.expected.shape}")
         if isinstance(got, CaseError):
             raise got
-        problem = f"{self._label} is {_type_text(got)}, but the expected value is {_type_text(self.expected)}"
-        raise self._scope.error(
-            self._entry.value.place, problem, "Give it the same shape, or make it a scalar."
+        problem = f"{self.label} is {_type_text(got)}, but the expected value is {_type_text(self.expected)}"
+        raise self.scope.error(
+            self.entry.value.place, problem, "Give it the same shape, or make it a scalar."
         )
 
     def _finding(
         self, message: str, details: dict[str, str] | None = None, where: ErrorMap | None = None
     ) -> Finding:
         return Finding(
-            Verdict.WRONG_VALUE, message, (), details or {}, next(iter(self._subjects), None), where
+            Verdict.WRONG_VALUE, message, (), details or {}, next(iter(self.subjects), None), where
         )
 
 

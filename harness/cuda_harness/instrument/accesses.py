@@ -63,6 +63,8 @@ class Access:
 
 
 def accesses(instruction: Instruction) -> list[Access]:
+    if instruction.opcode == "isspacep":
+        return []
     if instruction.opcode.startswith("`") or _OPAQUE & {instruction.opcode, *instruction.modifiers}:
         raise refusal(instruction)
     if not any(map(_is_memory, instruction.operands)):
@@ -135,8 +137,9 @@ def _fragment(instruction: Instruction) -> list[Access]:
     m, n, k = map(int, shape.groups())
     rows, columns = (m, k) if "a" in modifiers else (k, n) if "b" in modifiers else (m, n)
     lines, length = (rows, columns) if "row" in modifiers else (columns, rows)
-    # The manual asks for 32 bytes, the hardware for less. Where that is too little, the plain build faults.
-    return _only(instruction, Strided(lines, length, _ELEMENT_BITS[modifiers[-1]]), 1, "store" in modifiers)
+    bits = _ELEMENT_BITS[modifiers[-1]]
+    alignment = min(32, length * bits // 8)  # Tiles of shorter lines lie closer than the manual's 32 bytes.
+    return _only(instruction, Strided(lines, length, bits), alignment, "store" in modifiers)
 
 
 _RULES: dict[str, Callable[[Instruction], list[Access]]] = {

@@ -3,8 +3,6 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import msgspec
-
 from cuda_harness import ptx
 from cuda_harness.build import Compiled, cache
 from cuda_harness.build.compiled import read_ptx
@@ -14,9 +12,11 @@ from cuda_harness.findings import Location
 from cuda_harness.instrument.arrays import Arrays
 from cuda_harness.instrument.exact import PLACE_PARAMETER, REPLACEMENTS, Context, ExactRewriter
 from cuda_harness.instrument.fast import FastRewriter
+from cuda_harness.instrument.tags import STATE
 from cuda_harness.ptx.ir import Module, Symbol, SymbolByte
 
 _CHECKS = Path(__file__).with_name("checks.cu")
+_CONSTANT_BYTES = 64 << 10
 
 
 @dataclass(frozen=True)
@@ -47,13 +47,13 @@ def checked_build(compiled: Compiled, arch: str, optimized: bool, registers: int
         build = instrument(module, [kernel.entry for kernel in compiled.kernels.values()], optimized)
         _link(module, _checks(arch))
         cubin = _assemble(ptx.render(module), arch, registers, folder)
-        (folder / "build").write_bytes(msgspec.msgpack.encode(replace(build, cubin=cubin)))
+        cache.store(folder, replace(build, cubin=cubin))
 
     code = cache.code_digest("instrument", "ptx")
     folder = cache.cached(
         ["checked", compiled.digest, arch, optimized, registers, toolchain(), code], produce
     )
-    return msgspec.msgpack.decode((folder / "build").read_bytes(), type=CheckedBuild)
+    return cache.load(folder, CheckedBuild)
 
 
 def instrument(module: Module, entries: list[str], optimized: bool) -> CheckedBuild:
@@ -64,6 +64,7 @@ def instrument(module: Module, entries: list[str], optimized: bool) -> CheckedBu
     places: dict[Location | None, int] = {None: 0}
     context = Context(
         arrays,
+        moved=_make_room_for_the_state(module, arrays),
         takes_place=_add_place_parameters(module),
         number_place=lambda at: places.setdefault(at, len(places)),
         shared_offsets=offsets,
@@ -99,6 +100,16 @@ def _drop_unreachable(module: Module, entries: list[str]) -> None:
         for name, variable in module.variables.items()
         if name in variables and variable.space != "shared"
     }
+
+
+def _make_room_for_the_state(module: Module, arrays: Arrays) -> set[str]:
+    """Where constant memory cannot hold it too, the user's arrays move to global memory. Returns those."""
+    constants = [variable for variable in module.variables.values() if variable.space == "const"]
+    if sum(variable.nbytes + variable.align for variable in constants) + STATE.itemsize <= _CONSTANT_BYTES:
+        return set()
+    moved = {each.name: replace(each, space="global") for each in constants if each.name in arrays.ids}
+    module.variables |= moved
+    return set(moved)
 
 
 def _add_place_parameters(module: Module) -> set[str]:

@@ -30,6 +30,7 @@ struct State {
     Log* log;
     char* sink;
     u64 dynamic_bytes;
+    u64 stray_byte;  // What a skipped read gives.
 };
 
 extern "C" {
@@ -77,13 +78,17 @@ __device__ __noinline__ void record(Fault fault, u32 site, Target target, u32 wi
     Log* log = __harness_state.log;
     Record& record = log->records[site * FAULTS + fault];
     log->any = 1;
-    // A loop that runs off its array in search of a value may never end, now that it reads zeros.
+    // A loop that runs off its array in search of a value may never end, now that its reads are skipped.
     const u64 block_size = blockDim.x * blockDim.y * blockDim.z, number = thread_number();
     const u64 threads = block_size * gridDim.x * gridDim.y * gridDim.z;
     u32& tally = log->tallies[((number >> 10) * block_size + number % 1024) % TALLIES];
     if (fault <= WILD && atomicAdd(&tally, 1) > RUNAWAY * (threads / TALLIES + 1)) asm volatile("exit;");
     // Millions of accesses may come here, and atomics on one address run one at a time.
+#if __CUDA_ARCH__ >= 700
     const u32 alike = __match_any_sync(__activemask(), site * FAULTS + fault);
+#else
+    const u32 alike = 1u << number % 32;
+#endif
     if (number % 32 == __ffs(alike) - 1) atomicAdd(&record.count, __popc(alike));
 
     const bool before = target.offset < 0;
@@ -92,22 +97,26 @@ __device__ __noinline__ void record(Fault fault, u32 site, Target target, u32 wi
     const u64 rank = ~(min(distance, (1ull << 23) - 1) << 40 | number % (1ull << 40));
     if (!raise_to(record.rank, rank)) return;
 
-    while (atomicExch(&record.lock, 1)) __nanosleep(32);
-    __threadfence();
-    if (*static_cast<volatile u64*>(&record.rank) == rank) {
-        record.size = target.size, record.offset = target.offset, record.array = target.array;
-        record.width = width, record.alignment = alignment;
-        record.block = blockIdx, record.thread = threadIdx;
-        for (int i = 0; text && text[i] && i < sizeof record.text; ++i) record.text[i] = text[i];
+    // Before Volta, a lane that took the lock could not leave the loop while others of its warp spin in it.
+    for (volatile bool done = false; !done;) {
+        if (atomicExch(&record.lock, 1)) continue;
+        __threadfence();
+        if (*static_cast<volatile u64*>(&record.rank) == rank) {
+            record.size = target.size, record.offset = target.offset, record.array = target.array;
+            record.width = width, record.alignment = alignment;
+            record.block = blockIdx, record.thread = threadIdx;
+            for (int i = 0; text && text[i] && i < sizeof record.text; ++i) record.text[i] = text[i];
+        }
+        __threadfence();
+        atomicExch(&record.lock, 0);
+        done = true;
     }
-    __threadfence();
-    atomicExch(&record.lock, 0);
 }
 
-// Reads have a sink of their own, so they give zeros.
+// Reads have a sink of their own, so that they give the same every time.
 __device__ __noinline__ char* sink(bool shared, u32 site) {
     if (!shared) return __harness_state.sink + site % 2 * (GLOBAL_SINK_BYTES / 2);
-    for (int i = 0; i < SHARED_SINK_BYTES / 2; ++i) __harness_shared[i] = 0;
+    for (int i = 0; i < SHARED_SINK_BYTES / 2; ++i) __harness_shared[i] = __harness_state.stray_byte;
     return __harness_shared + site % 2 * (SHARED_SINK_BYTES / 2);
 }
 

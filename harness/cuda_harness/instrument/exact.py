@@ -32,6 +32,8 @@ _SHARED_WINDOW = SHARED_TAG << GLOBAL_SHIFT
 @dataclass(frozen=True)
 class Context:
     arrays: Arrays
+    moved: Collection[str]
+    """The constant arrays that are in global memory now, so that every access to them must be rewritten."""
     takes_place: Collection[str]
     """The functions that have `PLACE_PARAMETER`."""
     number_place: Callable[[Location | None], int]
@@ -125,7 +127,9 @@ class ExactRewriter:
         base, offset = access.address.base, access.address.offset
         if base in (Register("%SP"), Register("%SPL")):
             variable = self.frame_of(access)
-        elif isinstance(base, Symbol) and not self.arrays.is_shared(base.name):
+        elif isinstance(base, Symbol) and not (
+            self.arrays.is_shared(base.name) or base.name in self.context.moved
+        ):
             variable = self._frames.get(base.name) or self.arrays.variables.get(base.name)
             if variable is None:
                 return True  # A literal.

@@ -33,6 +33,7 @@ STATE = np.dtype(
         ("log", "u8"),
         ("sink", "u8"),
         ("dynamic_bytes", "u8"),
+        ("stray_byte", "u8"),
     ]
 )
 

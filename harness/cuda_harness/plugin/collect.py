@@ -11,12 +11,17 @@ from cuda_harness.errors import CaseError
 from cuda_harness.plugin.executor import Executor, promise, stand_in_for
 from cuda_harness.plugin.names import names_of_tests
 from cuda_harness.report.record import VariantValue
+from cuda_harness.report.words import encodable
 from cuda_harness.spec import Case, case_name, load_case
 
 
 class SpecFile(pytest.File):
     def __init__(self, *, executor: Executor, **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        # xdist and --junitxml end the whole run over an id that is not UTF-8.
+        if (node_id := encodable(self.nodeid)) != self.nodeid:
+            kwargs["nodeid"] = node_id
+            super().__init__(**kwargs)
         self.executor = executor
 
     def collect(self) -> Iterator["CaseTest"]:
@@ -55,4 +60,4 @@ class CaseTest(pytest.Item):
         return super().repr_failure(excinfo, style)
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, 0, self.name
+        return Path(encodable(str(self.path))), 0, self.name

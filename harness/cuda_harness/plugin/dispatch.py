@@ -10,6 +10,7 @@ import pytest
 
 from cuda_harness.plugin.names import REPORT_ATTRIBUTE
 from cuda_harness.report.record import Run, TestRecord
+from cuda_harness.report.store import to_json
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Dispatch:
     finished: TestRecord | None = None
 
     def attach_to(self, report: pytest.TestReport) -> None:
-        setattr(report, REPORT_ATTRIBUTE, msgspec.json.encode(self).decode())
+        setattr(report, REPORT_ATTRIBUTE, to_json(self).decode())
 
     @classmethod
     def taken_from(cls, report: pytest.TestReport) -> "Dispatch":

@@ -18,7 +18,7 @@ from cuda_harness.plugin.settings import read_settings, reproduce_command
 from cuda_harness.report.paths import anchored_at, relative_to
 from cuda_harness.report.record import ExampleRecord, Outcome, Run, TestRecord, VariantValue
 from cuda_harness.report.text import headline, render_test
-from cuda_harness.report.words import counted, for_log, printable
+from cuda_harness.report.words import counted, encodable, for_log, printable
 from cuda_harness.runner import Interrupted, Runner
 from cuda_harness.spec import Case
 
@@ -111,6 +111,8 @@ class Executor:
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
+        if _STARTING in item.stash:  # xdist cannot send a folder's name that is not UTF-8.
+            report.keywords = {encodable(word): value for word, value in report.keywords.items()}
         if call.when == "setup" and _STARTING in item.stash:
             replace(self.greeting, expected=self._expected, starting=item.stash[_STARTING]).attach_to(report)
             self._expected = []
@@ -119,7 +121,7 @@ class Executor:
             del item.stash[_FINISHED]
             if isinstance(report.longrepr, tuple):
                 # A skip is listed under the line that raised it, which would be one of ours.
-                report.longrepr = (str(item.path), (item.location[1] or 0) + 1, report.longrepr[2])
+                report.longrepr = (encodable(str(item.path)), (item.location[1] or 0) + 1, report.longrepr[2])
         return report
 
     def _hand_over_partial(self, item: pytest.Item, record: TestRecord) -> None:
@@ -136,7 +138,7 @@ def stand_in_for(item: pytest.Item) -> TestRecord:
     name = item.nodeid.partition("::")[2]
     # Outside the rootdir pytest's ids drop the folder, and so two cases could share one.
     test_id = item.nodeid if item.path.is_relative_to(item.config.rootpath) else f"{item.path}::{name}"
-    return TestRecord(test_id, name.partition("[")[0], {}, Outcome.ERROR)
+    return TestRecord(encodable(test_id), name.partition("[")[0], {}, Outcome.ERROR)
 
 
 def promise(item: pytest.Item, stand_in: TestRecord) -> None:

@@ -8,12 +8,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
-from msgspec.json import encode
 
 from cuda_harness.plugin.dispatch import Dispatch
 from cuda_harness.report.changes import Baseline
 from cuda_harness.report.paths import relative_to
 from cuda_harness.report.record import ExampleRecord, Outcome, Results, Run, TestRecord
+from cuda_harness.report.store import to_json
 
 
 class Ledger:
@@ -46,7 +46,7 @@ class Ledger:
             self._stand_ins[node_id] = dispatch.run, dispatch.starting
         if test := dispatch.finished:
             self._stand_ins.pop(node_id, None)
-            test.examples = [self._examples.setdefault(encode(each), each) for each in test.examples]
+            test.examples = [self._examples.setdefault(to_json(each), each) for each in test.examples]
             self._entries.setdefault(node_id, {})[test.id] = dispatch.run, test
 
     def settle(self, report: pytest.TestReport) -> None:

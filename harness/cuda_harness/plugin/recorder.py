@@ -15,7 +15,7 @@ from cuda_harness.report.junit import junit_properties
 from cuda_harness.report.record import Results, TestRecord
 from cuda_harness.report.summary import alerts
 from cuda_harness.report.terminal import render_header, render_summary
-from cuda_harness.report.words import for_log
+from cuda_harness.report.words import for_log, printable
 
 _SECONDS_BETWEEN_CHECKPOINTS = 60
 _CHECKPOINTS_SHARE_OF_TIME = 0.02
@@ -79,7 +79,7 @@ class Recorder:
         ):
             terminalreporter.line(for_log(line))
         if self._last_word:
-            terminalreporter.line(self._last_word)
+            terminalreporter.line(printable(self._last_word))
         if os.environ.get("GITHUB_ACTIONS") == "true":
             workspace = Path(os.environ.get("GITHUB_WORKSPACE", self._config.rootpath))
             for command in render_annotations(self._results, self._config.rootpath, workspace):

@@ -9,6 +9,7 @@ import pytest
 
 from cuda_harness.plugin.briefing import Briefing
 from cuda_harness.plugin.options import flag_or_ini
+from cuda_harness.report.words import encodable
 from cuda_harness.runner.settings import Settings
 from cuda_harness.spec import absolute_options
 
@@ -36,7 +37,14 @@ def read_settings(config: pytest.Config, briefing: Briefing) -> Settings:
 def reproduce_command(item: pytest.Item) -> str:
     """Runs this test alone, from the folder where pytest was started. The runner adds sizes and seed."""
     selector = f"{_from_here(item.config, item.path)}::{item.nodeid.partition('::')[2]}"
-    return shlex.join(["pytest", selector, *_flags_to_repeat(item)])
+    return " ".join(map(_quoted, ["pytest", selector, *_flags_to_repeat(item)]))
+
+
+def _quoted(word: str) -> str:
+    """Bytes that are not UTF-8 can be printed only as the shell's escapes."""
+    if encodable(word) == word:
+        return shlex.quote(word)
+    return "$'" + encodable(word.replace("\\", "\\\\").replace("'", "\\'")) + "'"
 
 
 def _flags_to_repeat(item: pytest.Item) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """From `.loc` directives to lines of the user's own source."""
 
 import codecs
+import glob
 import os
 import re
 from collections.abc import Sequence
@@ -41,5 +42,9 @@ class LineTable:
 
 
 def _unescape(path: str) -> str:
-    """Bytes outside ASCII are written as octal escapes."""
-    return os.fsdecode(codecs.decode(os.fsencode(path), "unicode_escape").encode("latin-1"))
+    """Bytes outside ASCII are written as octal escapes, and those that are not UTF-8 as question marks."""
+    path = os.fsdecode(codecs.decode(os.fsencode(path), "unicode_escape").encode("latin-1"))
+    if "?" not in path or os.path.exists(path):
+        return path
+    spellings = glob.glob("*".join(map(glob.escape, re.split(r"\?+", path))))
+    return next((each for each in sorted(spellings) if not each.isprintable()), path)

@@ -118,6 +118,7 @@ def _messages(case: CaseGroup) -> Iterator[str]:
 
 def _coverage(case: CaseGroup) -> str:
     notes = [f"Checked: {code(sentence)}" for sentence in case.checked]
+    notes += [f"Excused: {code(place)}" for place in case.excused]
     notes += [f"Not run: {code(sentence)}" for sentence in case.not_run]
     title = "What was checked, and what was not run" if case.not_run else "What was checked"
     return f"<details><summary>{title}</summary>\n\n{bullets(notes)}\n\n</details>" if notes else ""

@@ -43,6 +43,9 @@ class _Shortener:
             test,
             examples=[self.example(example) for example in test.examples],
             failures=[self.failure(failure) for failure in test.failures],
+            excused=[
+                replace(each, locations=tuple(map(self.location, each.locations))) for each in test.excused
+            ],
             reason=test.reason and self.text(test.reason),
             not_run=[self.text(sentence) for sentence in test.not_run],
             warnings=[self.text(warning) for warning in test.warnings],

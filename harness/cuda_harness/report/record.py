@@ -77,6 +77,22 @@ class Failure:
 
 
 @dataclass(frozen=True)
+class Excused:
+    """A place at which a known failure excused a finding."""
+
+    reason: str
+    verdict: Verdict
+    locations: tuple[Location, ...]
+    buffer: str | None
+    examples: int
+
+    def __str__(self) -> str:
+        buffer = f" in {self.buffer}" if self.buffer else ""
+        lines = f" at {' with '.join(map(str, self.locations))}" if self.locations else ""
+        return f"{self.verdict}{buffer}{lines}"
+
+
+@dataclass(frozen=True)
 class SizeRange:
     min: int
     max: int
@@ -108,6 +124,7 @@ class TestRecord:
     seconds: float = 0.0
     device: str | None = None
     """Where it ran, in a run that spans several kinds of device."""
+    excused: list[Excused] = field(default_factory=list)
 
     @property
     def name(self) -> str:

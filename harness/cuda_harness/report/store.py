@@ -1,5 +1,7 @@
 """Reads and writes `results.json`."""
 
+import json
+import re
 from collections.abc import Iterator
 from dataclasses import fields
 from pathlib import Path
@@ -8,6 +10,7 @@ from typing import Any
 import msgspec
 
 from cuda_harness.report.record import ExampleRecord, Results, TestRecord
+from cuda_harness.report.words import encodable
 
 _OMITTED_IF_EMPTY = [
     each.name for each in fields(ExampleRecord) if each.name not in ("sizes", "verdict", "checks")
@@ -39,6 +42,14 @@ def json_lines(results: Results) -> Iterator[str]:
     yield "\n]}\n"
 
 
+def to_json(record: object) -> bytes:
+    try:
+        return msgspec.json.encode(record)
+    except UnicodeEncodeError:  # It names a file in bytes that are not UTF-8.
+        text = json.dumps(msgspec.to_builtins(record), ensure_ascii=False, separators=(",", ":"))
+        return re.sub("[\ud800-\udfff]", lambda match: "\\" + encodable(match[0]), text).encode()
+
+
 def json_schema() -> dict[str, Any]:
     """What `results.schema.json` holds. Running this module prints it."""
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **msgspec.json.schema(Results)}
@@ -46,7 +57,7 @@ def json_schema() -> dict[str, Any]:
 
 def _unclosed(record: Results | TestRecord, leave_out: str) -> str:
     kept = {name: value for name, value in vars(record).items() if name != leave_out}
-    return msgspec.json.encode(kept).decode().removesuffix("}")
+    return to_json(kept).decode().removesuffix("}")
 
 
 def _example_line(example: ExampleRecord) -> bytes:
@@ -54,7 +65,7 @@ def _example_line(example: ExampleRecord) -> bytes:
     for name in _OMITTED_IF_EMPTY:
         if value := getattr(example, name):
             line[name] = value
-    return msgspec.json.encode(line)
+    return to_json(line)
 
 
 if __name__ == "__main__":

@@ -30,6 +30,10 @@ class CaseGroup:
         return self.attributed([test.not_run for test in self.tests])
 
     @property
+    def excused(self) -> list[str]:
+        return self.attributed([list(map(str, test.excused)) for test in self.tests])
+
+    @property
     def checked(self) -> list[str]:
         return self.attributed([_reach_of_checks(test) for test in self.tests])
 

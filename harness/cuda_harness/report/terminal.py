@@ -71,6 +71,7 @@ def _case_lines(results: Results, case: CaseGroup, width: int, paint: Paint) -> 
     yield paint(printable(case.name), "bold")
     yield from _table_lines(results, _widest_matrix(results, case, width), paint)
     yield from _gist_lines(case, set(Outcome) - {Outcome.PASSED})
+    yield from (f"  excused: {printable(place)}" for place in case.excused)
     yield from _warning_lines(case, paint)
 
 

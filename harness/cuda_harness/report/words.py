@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_STRAY_BYTES = re.compile("[\ud800-\udfff]")
 _WORKFLOW_COMMAND = re.compile(r"^([^\S\n]*)(?=::)", re.M)
 
 
@@ -17,7 +18,12 @@ def counted(count: int, noun: str) -> str:
 
 def printable(text: str) -> str:
     """Spells out control characters, which a terminal would obey."""
-    return _CONTROL_CHARACTERS.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
+    return _CONTROL_CHARACTERS.sub(lambda match: f"\\x{ord(match[0]):02x}", encodable(text))
+
+
+def encodable(text: str) -> str:
+    """Spells out the bytes of a file's name that are not UTF-8."""
+    return _STRAY_BYTES.sub(lambda match: f"\\x{ord(match[0]) & 0xFF:02x}", text)
 
 
 def for_log(text: str) -> str:

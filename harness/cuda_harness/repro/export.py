@@ -33,6 +33,7 @@ _SHOWN_BY = {
     Verdict.OUT_OF_BOUNDS_READ: _MEMCHECK,
     Verdict.DEVICE_ASSERT: "cuda-gdb -ex run {}",
     Verdict.CRASH: "cuda-gdb -ex run {}",
+    Verdict.UNDEFINED_BEHAVIOR: _MEMCHECK,
     Verdict.BARRIER_DIVERGENCE: "compute-sanitizer --tool synccheck {}",
     Verdict.TIMEOUT: "cuda-gdb -ex run {}  # Ctrl-C shows where it is.",
     Verdict.RACE: "compute-sanitizer --tool racecheck {}  # It sees shared memory only.",
@@ -52,8 +53,9 @@ def export(data: Data, reply: Reply, title: str, output: Path) -> str:
     def notes(nvcc: list[str]) -> str:
         return "\n".join(_notes(reply, output, [*nvcc, *_FLAGS, *options], main.unchecked))
 
+    kind = f", data: {reply.kind}" if data.is_of_its_kind() else ""
     sections = [
-        comment(f"{_SIGNATURE}{title}, data: {reply.kind}\n\n{notes(['nvcc'])}"),
+        comment(f"{_SIGNATURE}{title}{kind}\n\n{notes(['nvcc'])}"),
         _SUPPORT.read_text("utf-8").strip(),
         f"#define main repro_unused_main\n{source}#undef main",
         *tables.definitions,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cuda_harness.build import Program
 from cuda_harness.build.cache import digest
-from cuda_harness.build.compiler import without_targets
+from cuda_harness.build.compiler import implicit_include_dirs, without_targets
 from cuda_harness.build.lexing import COMMENT_OR_STRING
 from cuda_harness.repro.literals import comment
 
@@ -40,7 +40,7 @@ def inlined(program: Program, library_dirs: tuple[str, ...]) -> tuple[str, list[
             headers += next(options).split(",")
         else:
             kept.append(option)
-    inliner = _Inliner([*folders, program.source.parent])
+    inliner = _Inliner([*folders, *implicit_include_dirs(program)])
     lines = [f"#define {name} {value if equals else 1}" for name, equals, value in macros]
     lines += (inliner.expand(f'#include "{header}"', program.source) for header in headers)
     lines += (f"#define {name} {value}" for name, value in program.defines)

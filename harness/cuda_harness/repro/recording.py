@@ -7,13 +7,13 @@ import numpy as np
 
 from cuda_harness.backends.emulation import CpuBuilds
 from cuda_harness.backends.protocol import Allowance, Buffer, Launch, Machine
-from cuda_harness.build import Compiled, Program, compile_ptx
+from cuda_harness.build import Compiled, Program
 from cuda_harness.errors import CaseError, Unsupported
 from cuda_harness.example.data import Data
 from cuda_harness.example.dtypes import Array
 from cuda_harness.example.geometry import planned_launches, program_for
 from cuda_harness.example.launches import Call, NewKernel, Script
-from cuda_harness.example.passes import Player, spoils_values
+from cuda_harness.example.passes import Player
 from cuda_harness.example.request import Monitor, Phase, Reply
 from cuda_harness.findings import Finding
 
@@ -43,7 +43,7 @@ def record(data: Data) -> Recording:
         return _record_loop(data)
     planned = planned_launches(data)
     program = program_for(data.scope, [geometry.kernel for _, geometry in planned])
-    compiled = compile_ptx(program, arch="80", debug=True)
+    compiled = CpuBuilds(program).compiled
     script = Script(data, planned, compiled)
     return Recording(program, compiled, script.symbols, list(script.calls([])))
 
@@ -64,7 +64,7 @@ def _record_loop(data: Data) -> Recording:
             continue
         except Unsupported as cause:
             raise CaseError(f"a launch loop is recorded on the CPU, which cannot run it: {cause}") from None
-        recording.complete = result.finished and not spoils_values(result.findings)
+        recording.complete = result.finished
         return recording
 
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from math import isqrt, prod
 
 from cuda_harness.errors import CaseError
+from cuda_harness.example.data import Data
 from cuda_harness.findings import Finding, Verdict
 from cuda_harness.runner.boundaries import Terrain
-from cuda_harness.search import Sizes
 
 _OUT_OF_BOUNDS = (Verdict.OUT_OF_BOUNDS_WRITE, Verdict.OUT_OF_BOUNDS_READ)
 _WARP = 32
@@ -17,8 +17,10 @@ _WIDEST_VECTOR = 16
 _MOST_ELEMENTS_A_THREAD = 32
 
 
-def likely_cause(finding: Finding, sizes: Sizes, pattern: str | None, terrain: Terrain) -> str | None:
-    failure = _Failure(finding.verdict, finding.buffer, terrain.named(sizes), terrain)
+def likely_cause(finding: Finding, data: Data, pattern: str | None, terrain: Terrain) -> str | None:
+    if finding.verdict is Verdict.WRONG_VALUE and pattern and data.has_ties():
+        return None  # Which of two equal values wins turns on the sizes too, and looks like any of these.
+    failure = _Failure(finding.verdict, finding.buffer, dict(data.scope.sizes), terrain)
     try:
         causes = (cause for alternative in _alternatives(pattern) for cause in _causes(failure, alternative))
         return next(causes, None) or _empty_input(failure)

@@ -2,18 +2,18 @@
 
 import shlex
 from collections.abc import Iterable
-from contextlib import suppress
-from pathlib import Path
 
-from cuda_harness.findings import Check, Location, Verdict
+from cuda_harness.example.data import Data
+from cuda_harness.findings import Check, Verdict
 from cuda_harness.report.record import Failure, Outcome, SizeRange, Smallest, TestRecord
 from cuda_harness.report.words import sizes_text
 from cuda_harness.runner.causes import likely_cause
-from cuda_harness.runner.coverage import outside_ranges, untested, vacuity_warnings
+from cuda_harness.runner.coverage import outside_ranges, untested
 from cuda_harness.runner.evidence import Example
 from cuda_harness.runner.inquiry import Inquiry
-from cuda_harness.runner.known import Absence, absences
+from cuda_harness.runner.known import Absence, absences, blanket_warnings, excused_places
 from cuda_harness.runner.settings import Settings
+from cuda_harness.runner.vacuity import vacuity_warnings
 from cuda_harness.search import Bug, Conclusion
 
 
@@ -30,7 +30,7 @@ def record_examples(record: TestRecord, inquiry: Inquiry) -> None:
 def record_failures(
     record: TestRecord, inquiry: Inquiry, conclusion: Conclusion, settings: Settings, reproduce: str
 ) -> None:
-    bugs = sorted(conclusion.bugs, key=lambda bug: inquiry.examples[bug.smallest].excuse is not None)
+    bugs = sorted(conclusion.bugs, key=lambda bug: inquiry.examples[bug.smallest].reply.is_excused)
     record.failures = [_failure(bug, inquiry, conclusion, settings, reproduce) for bug in bugs]
     if record.failures:
         record.smallest = Smallest(record.failures[0].sizes, record.failures[0].verdict)
@@ -41,10 +41,12 @@ def record_failures(
 
 def record_outcome(record: TestRecord, inquiry: Inquiry, conclusion: Conclusion, settings: Settings) -> None:
     record.not_run += untested(inquiry.terrain.dimensions, inquiry.examples.values(), conclusion)
-    record.warnings += vacuity_warnings(inquiry.would_pass or ())
-    record.warnings += outside_ranges(inquiry.terrain.dimensions, settings.at or {})
     exact = settings.at is not None
-    absent = list(absences(inquiry.case, inquiry.terrain, inquiry.examples, conclusion, exact))
+    record.excused = excused_places(inquiry.case, inquiry.examples.values())
+    record.warnings += blanket_warnings(inquiry.case, inquiry.examples.values())
+    record.warnings += vacuity_warnings(inquiry, conclusion, exact)
+    record.warnings += outside_ranges(inquiry.terrain.dimensions, settings.at or {})
+    absent = list(absences(inquiry, conclusion, exact))
     if record.outcome is not Outcome.FAILED:
         record.outcome, record.reason = _outcome(record, absent, inquiry.examples.values())
 
@@ -81,9 +83,11 @@ def _failure(
     findings = example.findings
     at = ",".join(f"{name}={value}" for name, value in example.sizes.items())
     flags = [*(["--cuda-at", at] if at else []), "--cuda-seed", str(settings.seed)]
-    flags += ["--runxfail"] if example.excuse else []
+    flags += ["--runxfail"] if example.reply.is_excused else []
     flags += ["--cuda-sanitize"] if Check.SANITIZER in example.reply.checks else []
-    has_data = findings[0].verdict.rank > Verdict.OUT_OF_BOUNDS_READ.rank
+    data = Data(terrain.scope(bug.smallest), example.reply.kind)
+    has_data = findings[0].verdict.rank > Verdict.OUT_OF_BOUNDS_READ.rank and data.is_of_its_kind()
+    known = findings[0].known_failure
     return Failure(
         sizes=example.sizes,
         verdict=example.reply.verdict,
@@ -92,17 +96,10 @@ def _failure(
         nearest_pass=None if bug.nearest_pass is None else terrain.named(bug.nearest_pass),
         data=example.reply.kind.value if has_data else "",
         reproduce=f"{reproduce} {shlex.join(flags)}",
-        source_lines=_source_lines(location for finding in findings for location in finding.locations),
-        cause=likely_cause(findings[0], bug.smallest, conclusion.pattern, terrain),
-        known_reason=example.excuse.reason if example.excuse else None,
+        source_lines={
+            str(at): line for each in findings for at in each.locations if (line := at.source_line())
+        },
+        cause=likely_cause(findings[0], data, conclusion.pattern, terrain),
+        known_reason=None if known is None else inquiry.case.known_failures[known].reason,
         output=example.reply.output,
     )
-
-
-def _source_lines(locations: Iterable[Location]) -> dict[str, str]:
-    found = {}
-    for location in locations:
-        with suppress(OSError, IndexError):  # A `#line` directive can name any place.
-            lines = Path(location.file).read_text("utf-8-sig", errors="replace").split("\n")
-            found[str(location)] = lines[location.line - 1]
-    return found

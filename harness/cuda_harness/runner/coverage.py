@@ -1,4 +1,4 @@
-"""What a test left untested, and what it may have tested in vain."""
+"""What a test left untested."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -30,11 +30,6 @@ def untested(
     for reason, count in sorted(Counter(reply.skipped for reply in skipped).items()):
         yield f"{counted(count, 'example')}: {reason}"
     yield from _dropped_checks(ran)
-
-
-def vacuity_warnings(would_pass: Collection[tuple[str, str]]) -> Iterator[str]:
-    for key, lazy in sorted(would_pass):
-        yield f"an {lazy} output would have passed `{key}` in every example: check its value and tolerance"
 
 
 def outside_ranges(dimensions: Sequence[Dimension], chosen: Mapping[str, int]) -> Iterator[str]:

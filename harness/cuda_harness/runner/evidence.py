@@ -6,12 +6,12 @@ from cuda_harness.example.request import Reply
 from cuda_harness.findings import Check, Finding, Verdict
 from cuda_harness.report.record import ExampleRecord, Observation
 from cuda_harness.search import Origin
-from cuda_harness.spec.case import KnownFailure
 
 NEEDED_CHECK = {
     Verdict.MISALIGNED_ACCESS: Check.BOUNDS,
     Verdict.OUT_OF_BOUNDS_WRITE: Check.BOUNDS,
     Verdict.OUT_OF_BOUNDS_READ: Check.BOUNDS,
+    Verdict.UNDEFINED_BEHAVIOR: Check.RACES,
     Verdict.BARRIER_DIVERGENCE: Check.BARRIERS,
     Verdict.RACE: Check.RACES,
     Verdict.UNINITIALIZED_READ: Check.UNINITIALIZED,
@@ -23,12 +23,11 @@ class Example:
     sizes: dict[str, int]
     origin: Origin
     reply: Reply
-    excuse: KnownFailure | None
 
     @property
     def findings(self) -> list[Finding]:
         """The one that gives the verdict first."""
-        return sorted(self.reply.findings, key=lambda finding: (finding.noted, finding.verdict.rank))
+        return sorted(self.reply.findings, key=lambda finding: finding.precedence)
 
     @property
     def bug(self) -> object:
@@ -36,7 +35,7 @@ class Example:
         if not self.reply.verdict.is_failure:
             return None
         worst = self.findings[0]
-        return worst.verdict, min(worst.locations, default=None), self.excuse and self.excuse.reason
+        return worst.verdict, min(worst.locations, default=None), worst.known_failure
 
     def record(self) -> ExampleRecord:
         verdict = self.reply.verdict
@@ -46,6 +45,6 @@ class Example:
             checks=[check for check in Check if check in self.reply.checks],
             origin=self.origin.value,
             findings=[Observation(f.verdict, next(iter(f.locations), None), f.noted) for f in self.findings],
-            excused=self.excuse is not None,
+            excused=self.reply.is_excused,
             reason=self.reply.skipped if verdict is Verdict.SKIPPED else None,
         )

@@ -6,13 +6,14 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from cuda_harness.example.request import Bounds, Reply, Request
+from cuda_harness.example.excuses import entries_at, excused, names
+from cuda_harness.example.request import Bounds, Lazy, Reply, Request
+from cuda_harness.example.trial import NOT_JUDGED
 from cuda_harness.findings import Check, Finding, Verdict
 from cuda_harness.report.record import ExampleRecord
 from cuda_harness.runner.boundaries import Terrain
 from cuda_harness.runner.checker import CheckerBudget
 from cuda_harness.runner.evidence import Example
-from cuda_harness.runner.known import entries_at
 from cuda_harness.runner.profiles import Plan
 from cuda_harness.runner.recovery import Resilient
 from cuda_harness.runner.settings import Settings
@@ -38,22 +39,25 @@ class Inquiry:
         self.case = case
         self.terrain = terrain
         self.examples: dict[Sizes, Example] = {}
-        self.would_pass: set[tuple[str, str]] | None = None
+        self.would_pass: set[tuple[str, Lazy]] | None = None
         """The lazy outputs that every example so far would have accepted."""
+        self.warnings: set[str] = set()
+        self.shown: set[int] = set()
+        """The known failures that have, by their position."""
         self._checker = CheckerBudget(plan)
         self._plan = plan
         self._worker = worker
         self._progress = progress
         self._probe = cache(terrain.probe)
-        on_record = (verdict for entry in case.known_failures for verdict in entry.verdicts)
-        self._may_excuse_values = any(verdict.rank >= Verdict.RACE.rank for verdict in on_record)
 
     def explore(self, settings: Settings, first: Iterable[Mapping[str, int]]) -> Conclusion:
-        terrain, names = self.terrain, self.case.size_names
+        terrain, size_names = self.terrain, self.case.size_names
         problem = Problem(
             terrain.dimensions, terrain.strides(), terrain.limits, self._probe, self._run, self._awaited
         )
-        regressions = [tuple(sizes[name] for name in names) for sizes in first if set(sizes) == set(names)]
+        regressions = [
+            tuple(map(each.__getitem__, size_names)) for each in first if set(each) == set(size_names)
+        ]
         try:
             conclusion = search(
                 problem, self._plan.budget, seed=settings.seed, first=regressions, sweep=settings.sweep
@@ -63,12 +67,13 @@ class Inquiry:
         return dataclasses.replace(conclusion, bugs=self._confirmed(conclusion.bugs))
 
     def run_at(self, chosen: Mapping[str, int]) -> Conclusion:
-        names = self.case.size_names
-        if set(chosen) != set(names):
+        size_names = self.case.size_names
+        if set(chosen) != set(size_names):
             raise CannotRun(
-                f"--cuda-at gives {', '.join(chosen)}, but this case's sizes are {', '.join(names) or 'none'}"
+                f"--cuda-at gives {', '.join(chosen)}, "
+                f"but this case's sizes are {', '.join(size_names) or 'none'}"
             )
-        sizes = tuple(chosen[name] for name in names)
+        sizes = tuple(chosen[name] for name in size_names)
         if (probe := self._probe(sizes)) is None:
             raise CannotRun("the sizes of --cuda-at do not meet `require`")
         if probe.nbytes > self._plan.budget.memory and not probe.refused:
@@ -77,7 +82,7 @@ class Inquiry:
             )
         reply = self._worker.examine(Request(self.terrain.named(sizes), exhaustive=True))
         example = self._keep(sizes, Origin.REQUESTED, reply)
-        bugs = [Bug(example.bug, example.excuse is not None, sizes, sizes, None)] if example.bug else []
+        bugs = [Bug(example.bug, example.reply.is_excused, sizes, sizes, None)] if example.bug else []
         return Conclusion(bugs, None, {})
 
     def _confirmed(self, bugs: Iterable[Bug]) -> list[Bug]:
@@ -95,15 +100,14 @@ class Inquiry:
         """With what a later check found in an example."""
         example = self.examples[sizes]
         reply = example.reply
-        amended = replace(reply, checks=reply.checks | {check}, findings=[*reply.findings, *findings])
+        found = excused([*reply.findings, *findings], self.terrain.scope(sizes))
+        amended = replace(reply, checks=reply.checks | {check}, findings=found)
         return self._keep(sizes, example.origin, amended)
 
     def _run(self, sizes: Sizes, origin: Origin, thorough: bool) -> Result:
         probe = self._probe(sizes)
         assert probe is not None
         request = self._checker.limit(self._plan.request(self.terrain.named(sizes), probe, thorough), origin)
-        if thorough and self._may_excuse_values:  # A fault on record must not hide one in other data.
-            request = replace(request, exhaustive=True)
         reply = self._worker.examine(request if self.would_pass == set() else replace(request, audit=True))
         self._checker.charge(request, reply, probe)
         if reply.unsupported and not reply.findings and not self.examples:
@@ -112,10 +116,12 @@ class Inquiry:
             self.would_pass = (
                 reply.would_pass if self.would_pass is None else self.would_pass & reply.would_pass
             )
-        if reply.verdict.is_failure and (entries := entries_at(self.terrain.scope(sizes))):
+        if reply.verdict.is_failure and not reply.is_excused:
             # A check that was left out might give the verdict on record.
-            listed = {verdict for entry in entries for verdict in entry.verdicts}
-            if reply.verdict not in listed and any(verdict.rank < reply.verdict.rank for verdict in listed):
+            listed = (
+                each for entry in entries_at(self.terrain.scope(sizes)).values() for each in entry.verdicts
+            )
+            if any(verdict.rank < reply.verdict.rank for verdict in listed):
                 reply = self._replay_in_full(request.sizes, reply)
         too_large = reply.verdict is Verdict.SKIPPED and reply.over_budget
         inconclusive = self._checker.withhold_pass(reply) or reply.verdict is Verdict.SKIPPED
@@ -123,7 +129,7 @@ class Inquiry:
         return Result(
             bug=example.bug,
             work=self._plan.work_done(reply, probe),
-            excused=example.excuse is not None,
+            excused=example.reply.is_excused,
             needs_thorough=reply.kind is not request.kinds[0],
             skipped=too_large,
             inconclusive=inconclusive,
@@ -132,11 +138,8 @@ class Inquiry:
         )
 
     def _awaited(self, sizes: Sizes) -> bool:
-        return any(
-            all(example.excuse is not entry for example in self.examples.values())
-            and self.terrain.scope(sizes).holds(entry.when)
-            for entry in self.case.known_failures
-        )
+        waiting = (entry for at, entry in enumerate(self.case.known_failures) if at not in self.shown)
+        return any(self.terrain.scope(sizes).holds(entry.when) for entry in waiting)
 
     def _replay_in_full(self, sizes: dict[str, int], reply: Reply) -> Reply:
         """With the checks that a budget left out, where they could give a verdict that ranks higher."""
@@ -148,12 +151,17 @@ class Inquiry:
         return again if again.verdict.rank <= reply.verdict.rank else reply
 
     def _keep(self, sizes: Sizes, origin: Origin, reply: Reply) -> Example:
-        verdict = reply.verdict
-        entries = entries_at(self.terrain.scope(sizes)) if verdict.is_failure else []
-        excuse = next((entry for entry in entries if verdict in entry.verdicts), None)
+        self.warnings |= reply.warnings
+        if reply.verdict.is_failure:
+            entries = entries_at(self.terrain.scope(sizes)).items()
+            self.shown.update(
+                at for at, entry in entries if any(names(entry, each) for each in reply.findings)
+            )
+        if reply.is_excused and self.case.expect and Check.VALUES not in reply.checks:
+            reply.dropped.setdefault(Check.VALUES, NOT_JUDGED)
         earlier = self.examples.get(sizes)
-        example = Example(self.terrain.named(sizes), earlier.origin if earlier else origin, reply, excuse)
-        if not (earlier and verdict is Verdict.SKIPPED):
+        example = Example(self.terrain.named(sizes), earlier.origin if earlier else origin, reply)
+        if not (earlier and reply.verdict is Verdict.SKIPPED):
             self.examples[sizes] = example
         if self._progress:
             self._progress(example.record())

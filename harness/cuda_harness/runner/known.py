@@ -1,13 +1,17 @@
 """`known_failures`: each excuses only what it names, and must still show."""
 
 import ast
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from cuda_harness.errors import CaseError
-from cuda_harness.findings import Verdict
+from cuda_harness.findings import Finding, Location, Verdict
+from cuda_harness.report.record import Excused
+from cuda_harness.report.words import first_line
 from cuda_harness.runner.boundaries import Terrain
 from cuda_harness.runner.evidence import NEEDED_CHECK, Example
+from cuda_harness.runner.inquiry import Inquiry
 from cuda_harness.search import Conclusion, Sizes
 from cuda_harness.spec import Case, Scope
 from cuda_harness.spec.case import KnownFailure, Variant
@@ -24,32 +28,86 @@ class Absence:
 
     def __str__(self) -> str:
         verdicts = " or ".join(sorted(self.entry.verdicts, key=lambda verdict: verdict.rank))
-        problem = f"the known failure did not show ({verdicts}: {self.entry.reason})"
+        where = "".join(f" at `{text}`" for text in self.entry.at[:1])
+        problem = f"the known failure did not show{where} ({verdicts}: {self.entry.reason})"
         if self.excuse:
             return f"{problem}, but {self.excuse}"
         return f"{problem}\n\nIf it is repaired, take it out of known_failures."
 
 
-def entries_at(scope: Scope) -> list[KnownFailure]:
-    return [entry for entry in scope.case.known_failures if scope.holds(entry.when)]
-
-
-def absences(
-    case: Case,
-    terrain: Terrain,
-    examples: Mapping[Sizes, Example],
-    conclusion: Conclusion,
-    exact: bool,
-) -> Iterable[Absence]:
+def absences(inquiry: Inquiry, conclusion: Conclusion, exact: bool) -> Iterable[Absence]:
     """`exact` says that the user chose the sizes."""
-    for entry in case.known_failures:
-        inside = {sizes: example for sizes, example in examples.items() if _covers(entry, terrain, sizes)}
-        if any(_shows(entry, example) for example in inside.values()):
+    case, terrain = inquiry.case, inquiry.terrain
+    for at, entry in enumerate(case.known_failures):
+        if at in inquiry.shown:
             continue
+        inside = {sizes: each for sizes, each in inquiry.examples.items() if _covers(entry, terrain, sizes)}
         budgets = list(_budgets_in_the_way(entry, case, terrain, conclusion.left_out))
-        if inside or budgets or not _is_for_other_variants(entry, case, terrain):
+        if inside or budgets or not is_for_other_variants(entry.when, case, terrain.variant):
             excuse = _excuse(entry, inside, budgets, conclusion.light)
             yield Absence(entry, "--cuda-at chose the sizes" if exact else excuse)
+
+
+def excused_places(case: Case, examples: Iterable[Example]) -> list[Excused]:
+    counts = Counter(
+        place
+        for example in examples
+        for place in {_place(each) for each in example.reply.findings if each.known_failure is not None}
+    )
+    return [
+        Excused(case.known_failures[at].reason, verdict, lines, buffer or None, count)
+        for (at, _, verdict, lines, buffer), count in sorted(counts.items())
+    ]
+
+
+def blanket_warnings(case: Case, examples: Collection[Example]) -> Iterator[str]:
+    """Where an entry may be covering a second bug."""
+    on_record = {
+        (finding.verdict, str(finding.buffer))
+        for example in examples
+        for finding in example.reply.findings
+        if finding.known_failure is not None
+        and finding.verdict in case.known_failures[finding.known_failure].verdicts
+    }
+    for at, entry in enumerate(case.known_failures):
+        by_example = [[f for f in each.reply.findings if f.known_failure == at] for each in examples]
+        findings = [finding for each in by_example for finding in each]
+        subject = f"the known failure `{first_line(entry.reason)}`"
+        if not entry.at and len(places := _separate_lines(by_example)) > 1:
+            yield (
+                f"{subject} covers {len(places)} places ({'; '.join(places)}), so it would hide a new bug: "
+                "give it `at`, with text from each line that it is meant for"
+            )
+        raced = {finding.buffer for finding in findings if finding.verdict is Verdict.RACE}
+        echoes = {
+            (f.verdict, str(f.buffer))
+            for f in findings
+            if f.verdict.is_about_values and f.buffer not in raced
+        }
+        for verdict, buffer in sorted(echoes - on_record):
+            yield (
+                f"{subject} also covers {verdict} in {buffer}, which may be another bug: "
+                f"if it is the same, add {verdict} to the entry's `verdict`"
+            )
+
+
+def _place(finding: Finding) -> tuple[int, int, Verdict, tuple[Location, ...], str]:
+    lines, verdict = tuple(sorted(set(finding.locations))), finding.verdict
+    return finding.known_failure or 0, verdict.rank, verdict, lines, finding.buffer or ""
+
+
+def _separate_lines(by_example: list[list[Finding]]) -> list[str]:
+    """A thread that lacks a guard reads out of bounds on its way to the write, and that is one bug."""
+    lines: set[tuple[Location, ...]] = set()
+    on_the_way: set[tuple[Location, ...]] = set()
+    for findings in by_example:
+        writers = {f.details.get("thread") for f in findings if f.verdict is Verdict.OUT_OF_BOUNDS_WRITE}
+        for finding in findings:
+            lines.add(its := tuple(sorted(set(finding.locations))))
+            if finding.verdict is Verdict.OUT_OF_BOUNDS_READ and finding.details.get("thread") in writers:
+                on_the_way.add(its)
+    written = {f.locations for each in by_example for f in each if f.verdict is Verdict.OUT_OF_BOUNDS_WRITE}
+    return [" with ".join(map(str, each)) for each in sorted(lines - (on_the_way - written)) if each]
 
 
 def _covers(entry: KnownFailure, terrain: Terrain, sizes: Sizes) -> bool:
@@ -68,15 +126,11 @@ def _budgets_in_the_way(
             yield budget
 
 
-def _shows(entry: KnownFailure, example: Example) -> bool:
-    return any(finding.verdict in entry.verdicts and not finding.noted for finding in example.reply.findings)
-
-
-def _is_for_other_variants(entry: KnownFailure, case: Case, terrain: Terrain) -> bool:
-    """Asked of an entry whose `when` held at no size tried. One that suits no variant is for none."""
-    if entry.when is None or _is_possible(entry.when, case, terrain.variant, doubt=False):
+def is_for_other_variants(when: Expression | None, case: Case, variant: Variant) -> bool:
+    """Asked of a condition that held at no size tried. One that suits no variant is for none."""
+    if when is None or _is_possible(when, case, variant, doubt=False):
         return False
-    return any(_is_possible(entry.when, case, variant, doubt=True) for variant in case.variants)
+    return any(_is_possible(when, case, other, doubt=True) for other in case.variants)
 
 
 def _is_possible(condition: Expression, case: Case, variant: Variant, doubt: bool) -> bool:
@@ -88,7 +142,7 @@ def _is_possible(condition: Expression, case: Case, variant: Variant, doubt: boo
     names = list(condition.names)
     for name in names:
         names += case.let[name].names if name in case.let else ()
-    if set(names) & set(case.size_names):
+    if set(names) & {*case.size_names, *case.buffers}:
         return doubt or not set(names) & set(variant)
     try:
         return Scope(case, variant, {}, 0).holds(condition)

@@ -1,9 +1,12 @@
 """Running an example so that a lost worker costs that example and nothing else."""
 
+from signal import Signals
+
 from msgspec.structs import replace
 
 from cuda_harness.errors import CaseError
 from cuda_harness.example.data import Data
+from cuda_harness.example.excuses import excused
 from cuda_harness.example.geometry import planned_launches
 from cuda_harness.example.request import Bounds, DataKind, Phase, Reply, Request
 from cuda_harness.example.trial import RACE_CHECKS
@@ -12,6 +15,8 @@ from cuda_harness.spec import Scope
 from cuda_harness.spec.place import shown
 from cuda_harness.worker.messages import Test
 from cuda_harness.worker.supervisor import Worker, WorkerLost
+
+_SIGNALS_OF_A_FAULT = {Signals.SIGSEGV, Signals.SIGBUS, Signals.SIGILL, Signals.SIGFPE, Signals.SIGABRT}
 
 
 class Resilient:
@@ -22,16 +27,28 @@ class Resilient:
 
     def examine(self, request: Request) -> Reply:
         try:
-            return self._worker.examine(self._test, request)
+            return self._examine_twice_if_killed(request)
         except WorkerLost as loss:
             reply = self._recover(request, loss)
             reply.cost_a_worker = True
             return reply
 
+    def _examine_twice_if_killed(self, request: Request) -> Reply:
+        """Anyone can send a signal, so a death counts only if it happens again."""
+        try:
+            return self._worker.examine(self._test, request)
+        except WorkerLost as loss:
+            if loss.signal is None:
+                raise
+        return self._worker.examine(self._test, request)
+
     def _recover(self, request: Request, loss: WorkerLost) -> Reply:
-        if loss.phase in (Phase.COMPILE, Phase.HOST):
+        is_from_outside = loss.signal is not None and loss.signal not in _SIGNALS_OF_A_FAULT
+        if loss.phase in (Phase.COMPILE, Phase.HOST) or is_from_outside:
             at = ", ".join(f"{name}={value}" for name, value in request.sizes.items())
             problem = f"the worker process {loss} while {loss.phase}" + (f" (at {at})" if at else "")
+            if loss.signal is Signals.SIGKILL:
+                problem += ". If memory ran out, lower --cuda-memory."
             raise CaseError(f"{shown(self._test.case.path)}: {problem}\n\n{loss.output}".strip()) from None
         if loss.phase is Phase.RACE_CHECK:
             reply = self.examine(replace(request, races=False))
@@ -55,17 +72,14 @@ class Resilient:
             if request.races:  # Barrier divergence would explain it.
                 reply = self._worker.examine(self._test, replace(request, bounds=Bounds.OFF, values=False))
         finding = self._finding(request, loss)
-        reply.findings.append(finding)
+        reply.findings = excused([*reply.findings, finding], self._scope(request))
         reply.output = loss.output
         if finding.noted:
             reply.skipped = finding.message
         return reply
 
     def _finding(self, request: Request, loss: WorkerLost) -> Finding:
-        test = self._test
-        planned = planned_launches(
-            Data(Scope(test.case, test.variant, request.sizes, test.seed), DataKind.MIXED)
-        )
+        planned = planned_launches(Data(self._scope(request), DataKind.MIXED))
         geometry = planned[loss.launch][1] if loss.launch < len(planned) else None
         kernel = geometry.kernel if geometry else f"launch {loss.launch + 1} of the loop"
         if loss.timed_out:
@@ -73,4 +87,7 @@ class Resilient:
         else:
             verdict, message = Verdict.CRASH, f"the worker process {loss} while {kernel} ran"
         details = {"launch": str(geometry)} if geometry else {}
-        return Finding(verdict, message, details=details, noted=verdict in test.case.allow)
+        return Finding(verdict, message, details=details, noted=verdict in self._test.case.allow)
+
+    def _scope(self, request: Request) -> Scope:
+        return Scope(self._test.case, self._test.variant, request.sizes, self._test.seed)

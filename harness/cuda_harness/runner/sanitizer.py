@@ -55,7 +55,7 @@ def second_opinion(inquiry: Inquiry, conclusion: Conclusion, test: Test, setting
             sizes = chosen[min(count, len(chosen) - 1)]
             example = inquiry.amend(sizes, Check.SANITIZER, findings)
             if example.bug and all(sizes != bug.smallest for bug in bugs):
-                bugs.append(Bug(example.bug, example.excuse is not None, sizes, sizes, None))
+                bugs.append(Bug(example.bug, example.reply.is_excused, sizes, sizes, None))
     # The pattern was fitted to what our own checks see.
     return replace(conclusion, bugs=bugs, pattern=conclusion.pattern if bugs == conclusion.bugs else None)
 

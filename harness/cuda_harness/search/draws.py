@@ -1,7 +1,9 @@
 """The unplanned part of exploring: Hypothesis draws sizes around the boundaries, and shrinks what fails."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from queue import SimpleQueue
 from random import Random
 
 import platformdirs
@@ -22,9 +24,6 @@ _BASE = 64
 class _Stop(BaseException):
     """Ends Hypothesis's run at once. It would take an `Exception` for a failure, and retry it."""
 
-    def __init__(self, error: Exception | None = None) -> None:
-        self.error = error
-
 
 def draw(trials: Trials, purse: Purse, rng: Random) -> None:
     """Spend the budget's draws, starting over after each new bug."""
@@ -32,8 +31,7 @@ def draw(trials: Trials, purse: Purse, rng: Random) -> None:
     left = trials.budget.draws if trials.space.axes else 0
     while left > 0 and not trials.is_spent(purse):
         hunt = _Hunt(trials, purse, left)
-        if error := _find(strategy, hunt, left, rng):
-            raise error
+        _find(strategy, hunt, left, rng)
         if hunt.quarry is None:
             return
         left -= hunt.drawn
@@ -73,15 +71,11 @@ class _Hunt:
         """By draw. Hypothesis replays draws and demands the same answer, though what is cheap has changed."""
         self.ceiling = max(2 * purse.work / (THOROUGH * draws), 2 * trials.costs.cheapest)
 
-    def __call__(self, drawn: Sizes) -> bool:
-        if self.trials.is_spent(self.purse) or self.shrunk >= _SHRINK_CALLS:
-            raise _Stop
-        try:
-            return self._shows_quarry(drawn)
-        except Exception as error:
-            raise _Stop(error) from None
+    @property
+    def is_over(self) -> bool:
+        return self.trials.is_spent(self.purse) or self.shrunk >= _SHRINK_CALLS
 
-    def _shows_quarry(self, drawn: Sizes) -> bool:
+    def shows_quarry(self, drawn: Sizes) -> bool:
         if self.quarry:
             self.shrunk += 1
             return self._run(drawn, Origin.SHRINK) == self.quarry
@@ -117,7 +111,35 @@ def _without_top_bit(value: int) -> int:
     return (value - top) | top // 2
 
 
-def _find(strategy: st.SearchStrategy[Sizes], hunt: _Hunt, draws: int, rng: Random) -> Exception | None:
+def _find(strategy: st.SearchStrategy[Sizes], hunt: _Hunt, draws: int, rng: Random) -> None:
+    """Hypothesis gets a thread of its own, and the examples run in ours.
+
+    It takes whatever is raised within it for a finding to replay, even pytest-timeout's alarm. Signal
+    handlers run in the main thread, so this way neither they nor an example's errors ever pass through it.
+    """
+    drawn: SimpleQueue[Sizes | None] = SimpleQueue()
+    answers: SimpleQueue[bool | None] = SimpleQueue()
+
+    def ask(sizes: Sizes) -> bool:
+        drawn.put(sizes)
+        if (answer := answers.get()) is None:
+            raise _Stop
+        return answer
+
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            running = pool.submit(_run_hypothesis, strategy, ask, draws, rng)
+            running.add_done_callback(lambda _: drawn.put(None))
+            while (sizes := drawn.get()) is not None and not hunt.is_over:
+                answers.put(hunt.shows_quarry(sizes))
+        finally:
+            answers.put(None)
+    running.result()
+
+
+def _run_hypothesis(
+    strategy: st.SearchStrategy[Sizes], condition: Callable[[Sizes], bool], draws: int, rng: Random
+) -> None:
     # Everything is set, so that neither the user's profile nor Hypothesis's own for CI has a say.
     chosen = settings(
         max_examples=draws,
@@ -130,12 +152,8 @@ def _find(strategy: st.SearchStrategy[Sizes], hunt: _Hunt, draws: int, rng: Rand
         suppress_health_check=list(HealthCheck),
         backend="hypothesis",
     )
-    try:
-        with _files_in_cache(), suppress(NoSuchExample):
-            find(strategy, hunt, settings=chosen, random=rng)
-    except _Stop as stop:
-        return stop.error
-    return None
+    with _files_in_cache(), suppress(NoSuchExample, _Stop):
+        find(strategy, condition, settings=chosen, random=rng)
 
 
 @contextmanager

@@ -60,8 +60,8 @@ class Trials:
             self.costs.note_too_large(sizes)
             return None
         if sizes not in self.mishaps and not probe.refused:
-            # A failure ends a thorough run early, most often after its first kind of data.
-            self.costs.note(sizes, result, runs if result.bug is None else 1)
+            # An unexcused failure ends a thorough run early, most often after its first kind of data.
+            self.costs.note(sizes, result, runs if result.bug is None or result.excused else 1)
         if result.inconclusive:
             self._inconclusive.add(sizes)
             return None

@@ -4,6 +4,7 @@ import builtins
 import math
 import sys
 import traceback
+from bdb import BdbQuit
 from dataclasses import dataclass
 from functools import cache
 from types import ModuleType
@@ -22,6 +23,7 @@ DTYPES: dict[str, Any] = {
     "bfloat16": ml_dtypes.bfloat16,
     "bool_": np.bool_,
 }
+_DEBUGGER_HINT = "`cuda-harness check` evaluates the reference in your terminal, where breakpoint() works."
 
 
 def cdiv(a: Any, b: Any) -> Any:
@@ -61,6 +63,11 @@ def describe_exception(error: BaseException, reference: Reference | None) -> tup
     frames = traceback.extract_tb(error.__traceback__)
     own = [frame for frame in frames if reference and frame.filename == str(reference.path)]
     trail = "\n".join(f"{shown(f.filename)}:{f.lineno}: in {f.name}\n    {f.line}" for f in own[-5:])
+    if isinstance(error, BdbQuit):
+        return (
+            "a debugger cannot start in the process that runs the examples",
+            f"{trail}\n\n{_DEBUGGER_HINT}".strip(),
+        )
     if reference and (hint := _import_hint(error, reference)):
         trail += f"\n\n{hint}"
     return f"{type(error).__name__}: {error}".removesuffix(": "), trail

@@ -79,6 +79,8 @@ class Expectation:
     rtol: Expression | None
     atol: Expression | None
     nan: bool
+    inherited: tuple[str, ...]
+    """Which of "rtol" and "atol" come from the case's `tolerance`."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,8 @@ class KnownFailure:
     reason: str
     verdicts: frozenset[Verdict]
     when: Expression | None
+    at: tuple[str, ...]
+    """Text from the lines that it is confined to, if any."""
 
 
 @dataclass(frozen=True)

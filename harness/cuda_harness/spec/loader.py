@@ -35,7 +35,8 @@ KEYS = (
 
 
 def case_name(path: Path) -> str:
-    return re.sub(r"\.?case\.ya?ml$", "", path.name) or path.absolute().parent.name
+    name = re.sub(r"\.?case\.ya?ml$", "", path.name) or path.absolute().parent.name
+    return os.fsencode(name).decode(errors="backslashreplace")
 
 
 def load_case(path: Path) -> Case:
@@ -150,13 +151,17 @@ def _launch(node: Node) -> LaunchSpec:
 
 def _expectation(key: Text, node: Node, tolerance: Node | None) -> Expectation:
     entry = fields(tolerance, ("rtol", "atol")) if tolerance else {}
-    if isinstance(node, Table):
-        entry |= fields(node, ("value", "rtol", "atol", "nan"), required=["value"])
+    own = (
+        fields(node, ("value", "rtol", "atol", "nan"), required=["value"]) if isinstance(node, Table) else {}
+    )
+    entry |= own
     nan = literal(entry["nan"]) if "nan" in entry else False
     if not isinstance(nan, bool):
         raise entry["nan"].place.error("expected true or false")
     value = Expression.of(entry.get("value", node))
-    return Expectation(Expression.of(key), value, _optional(entry, "rtol"), _optional(entry, "atol"), nan)
+    rtol, atol = _optional(entry, "rtol"), _optional(entry, "atol")
+    inherited = tuple(bound for bound in ("rtol", "atol") if bound in entry and bound not in own)
+    return Expectation(Expression.of(key), value, rtol, atol, nan, inherited)
 
 
 def _verdicts(node: Node | None) -> frozenset[Verdict]:
@@ -169,10 +174,25 @@ def _verdicts(node: Node | None) -> frozenset[Verdict]:
 
 
 def _known_failure(node: Node) -> KnownFailure:
-    known = fields(node, ("reason", "verdict", "when"), required=("reason", "verdict"))
+    known = fields(node, ("reason", "verdict", "when", "at"), required=("reason", "verdict"))
     if not (verdicts := _verdicts(known["verdict"])):
         raise known["verdict"].place.error("name at least one verdict")
-    return KnownFailure(text(known["reason"]).value.strip(), verdicts, _optional(known, "when"))
+    at = _source_texts(known["at"], verdicts) if "at" in known else ()
+    return KnownFailure(text(known["reason"]).value.strip(), verdicts, _optional(known, "when"), at)
+
+
+def _source_texts(node: Node, verdicts: frozenset[Verdict]) -> tuple[str, ...]:
+    hint = "Copy a part of the bug's line, in quotes: at: 'y[i] = sum'."
+    if all(verdict.is_about_values or verdict is Verdict.INVALID_LAUNCH for verdict in verdicts):
+        raise node.place.error(
+            f"{min(verdicts)} has no source line", "Leave out `at`, and narrow it with `when`."
+        )
+    for item in listed(node) or [node]:
+        if not isinstance(item, Text) or not item.value.strip() or "\n" in item.value.strip():
+            raise item.place.error("expected text from one line of the source", hint)
+        if re.fullmatch(r"(\S+\.\w+:|line )?\d+", item.value):
+            raise item.place.error("expected text, since a line's number changes with every edit", hint)
+    return tuple(text(item).value.strip() for item in listed(node))
 
 
 def _check_outputs_are_expected(case: Case, spec: Mapping[str, Node]) -> None:

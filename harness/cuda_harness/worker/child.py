@@ -1,10 +1,11 @@
 """The worker's own side. Its standard output is the kernel's, so messages have a socket."""
 
+import fcntl
 import os
 import signal
 import sys
-import threading
 import traceback
+from bdb import BdbQuit
 from functools import lru_cache
 from platform import machine
 from socket import socket
@@ -21,7 +22,7 @@ from cuda_harness.worker.status import Status
 
 
 class RememberingBackend:
-    """Keeps builds loaded, for the variants and the sizes that share them."""
+    """Keeps builds loaded, for the sizes that share them."""
 
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
@@ -49,7 +50,8 @@ class RememberingBackend:
 
 def main() -> NoReturn:
     channel, status = Channel(socket(fileno=int(sys.argv[1]))), Status(int(sys.argv[2]), sys.stdout.fileno())
-    threading.Thread(target=_die_with_the_supervisor, daemon=True).start()
+    _die_with_the_supervisor()
+    sys.breakpointhook = _refuse_to_debug
     try:
         start = channel.receive()
         channel.spins = start.has_cores_to_spare
@@ -67,9 +69,19 @@ def main() -> NoReturn:
 
 
 def _die_with_the_supervisor() -> None:
-    """Even if it is killed while a kernel hangs: its end of standard input closes then."""
-    os.read(0, 1)
-    os.killpg(0, signal.SIGKILL)
+    """However it ends, its end of our standard input closes, and Linux then kills us and our compilers.
+
+    That needs no code of ours to run, which a long call into C would prevent.
+    """
+    lifeline = os.dup(0)
+    fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
+    fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # Or a reference that asks for input would wait for ever.
+
+
+def _refuse_to_debug(*_: object, **__: object) -> NoReturn:
+    raise BdbQuit
 
 
 def _open(start: Start) -> tuple[Backend, Ready]:
@@ -85,15 +97,12 @@ def _open(start: Start) -> tuple[Backend, Ready]:
 
 
 def _serve(channel: Channel, backend: RememberingBackend, status: Status) -> None:
-    case = None
     while True:
         channel.wait(None)
         message = channel.receive()
         if isinstance(message, Test):
-            if message.case != case:
-                backend.forget()  # Another case may come with edited files.
-            case = message.case
-            examiner = Examiner(case, message.variant, message.seed, backend, status)
+            backend.forget()  # The files may have been edited since the last test.
+            examiner = Examiner(message.case, message.variant, message.seed, backend, status)
             continue
         answer = _answer(examiner, message)
         if backend.lost and not isinstance(answer, Reply):

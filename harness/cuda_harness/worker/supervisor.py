@@ -1,14 +1,15 @@
 """Starting the worker, watching it, and replacing it when it dies or hangs."""
 
 import os
-import signal
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
+from signal import Signals
 from socket import socketpair
 
 from cuda_harness.errors import CaseError, Unavailable
@@ -24,12 +25,19 @@ _PATIENCE = {Phase.COMPILE: 1800.0, Phase.HOST: 600.0}
 """Seconds. Other phases have no limit unless one is given: the emulation counts steps instead."""
 
 
+@dataclass
 class WorkerLost(Exception):
-    """The worker died, or was killed for taking too long. The message says which."""
+    """The worker died, or was killed for taking too long."""
 
-    def __init__(self, how: str, phase: Phase, launch: int, timed_out: bool, output: str) -> None:
-        super().__init__(how)
-        self.phase, self.launch, self.timed_out, self.output = phase, launch, timed_out, output
+    how: str
+    phase: Phase
+    launch: int
+    output: str
+    timed_out: bool = False
+    signal: Signals | None = None
+
+    def __str__(self) -> str:
+        return self.how
 
 
 class Worker:
@@ -132,7 +140,7 @@ class _Process:
             with suppress(subprocess.TimeoutExpired):
                 self._child.wait(timeout=30)
         with suppress(ProcessLookupError):
-            os.killpg(self._child.pid, signal.SIGKILL)
+            os.killpg(self._child.pid, Signals.SIGKILL)
         self._child.communicate()
         self._output.close()
 
@@ -147,16 +155,16 @@ class _Process:
             if announcement != seen:
                 seen, since = announcement, time.monotonic()
             elif time.monotonic() - since > (limit := self._timeouts.get(phase, float("inf"))):
-                raise WorkerLost(
-                    f"was stopped after {limit:g} s", phase, launch, True, self._status.take_output()
-                )
+                how = f"was stopped after {limit:g} s"
+                raise WorkerLost(how, phase, launch, self._status.take_output(), timed_out=True)
         with suppress(EOFError, ConnectionError):
             if answered or self._channel.wait(0):
                 return self._channel.receive()
         code = self._child.wait()
-        how = f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited with status {code}"
+        signal = Signals(-code) if code < 0 else None
+        how = f"was killed by {signal.name}" if signal else f"exited with status {code}"
         _, phase, launch = self._status.read()
-        raise WorkerLost(how, phase, launch, False, self._status.take_output())
+        raise WorkerLost(how, phase, launch, self._status.take_output(), signal=signal)
 
 
 def _import_path() -> str:

@@ -7,10 +7,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-import msgspec
-
 from cuda_harness.build import Compiled
-from cuda_harness.build.cache import cached, code_digest
+from cuda_harness.build.cache import cached, code_digest, load, store
 from cuda_harness.build.toolchain import run_tool
 from cuda_harness.errors import Unavailable
 from cuda_harness.findings import Location
@@ -18,7 +16,6 @@ from cuda_harness.findings import Location
 _RUNTIME_SOURCES = Path(__file__).with_name("runtime")
 _RUNTIME = "libharness_cpu.so"
 _PROGRAM = "program.so"
-_MANIFEST = "manifest.json"
 _FLAGS = (
     *("-std=gnu11", "-shared", "-fPIC", "-pipe", "-fvisibility=hidden", "-fno-plt", f"-I{_RUNTIME_SOURCES}"),
     # PTX wraps around and rounds every operation, and registers are reinterpreted freely.
@@ -50,8 +47,7 @@ def load_program(compiled: Compiled) -> tuple[ctypes.CDLL, Manifest]:
     symbols = [variable.name for variable in compiled.symbols.values()]
     key = ("cpu program", compiled.digest, compiled.library_dirs, entries, symbols, *_builder())
     folder = cached(key, lambda folder: _build_program(compiled, entries, symbols, folder))
-    manifest = msgspec.json.decode((folder / _MANIFEST).read_bytes(), type=Manifest)
-    return ctypes.CDLL(str(folder / _PROGRAM)), manifest
+    return ctypes.CDLL(str(folder / _PROGRAM)), load(folder, Manifest)
 
 
 @cache
@@ -75,7 +71,6 @@ def _compile(*arguments: str | Path) -> None:
         raise RuntimeError(f"the C compiler failed on the CPU back end's code:\n{result.stdout[:4000]}")
 
 
-@cache
 def _runtime_path() -> Path:
     def build(folder: Path) -> None:
         # As one unit, so that the checks are inlined across files.
@@ -98,4 +93,4 @@ def _build_program(compiled: Compiled, entries: list[str], symbols: list[str], f
     layout = translation.layout
     names = [variable.name for variable in layout.variables]
     manifest = Manifest(layout.locations, names, [layout.dynamic_shared_name(entry) for entry in entries])
-    (folder / _MANIFEST).write_bytes(msgspec.json.encode(manifest))
+    store(folder, manifest)

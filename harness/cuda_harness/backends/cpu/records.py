@@ -24,6 +24,17 @@ class Kind(IntEnum):
     BAD_JUMP = auto()
     STACK_OVERFLOW = auto()
     REFUSED = auto()
+    SPLIT_WARP = auto()
+    WRONG_SPACE = auto()
+    BROKEN_RULE = auto()
+
+
+class Space(IntEnum):
+    GLOBAL = 1
+    CONSTANT = auto()
+    SHARED = auto()
+    LOCAL = auto()
+    PARAMETER = auto()
 
 
 class Action(IntEnum):

@@ -12,7 +12,7 @@ from cuda_harness.backends.cpu.addresses import (
     RESERVED_SHARED,
 )
 from cuda_harness.backends.cpu.native import Manifest
-from cuda_harness.backends.cpu.records import Action, Kind, Party, Record
+from cuda_harness.backends.cpu.records import Action, Kind, Party, Record, Space
 from cuda_harness.backends.protocol import Buffer, Dim3, Launch
 from cuda_harness.errors import Unsupported
 from cuda_harness.findings import Finding, Location, Verdict
@@ -48,6 +48,9 @@ _MESSAGES = {
         Verdict.BARRIER_DIVERGENCE,
         "runs a matrix instruction on only the lanes {mask:#010x}",
     ),
+    Kind.SPLIT_WARP: (Verdict.BARRIER_DIVERGENCE, "has lanes of one warp at different matrix instructions"),
+    Kind.WRONG_SPACE: (Verdict.UNDEFINED_BEHAVIOR, "ran {text} on {space} memory, which it cannot reach"),
+    Kind.BROKEN_RULE: (Verdict.UNDEFINED_BEHAVIOR, "{text}"),
     Kind.ENDLESS: (Verdict.TIMEOUT, "was still looping after {step_limit:,} steps in one block"),
     Kind.ASSERTION: (Verdict.DEVICE_ASSERT, "failed the assertion `{text}`"),
     Kind.TRAP: (Verdict.CRASH, "executed a trap"),
@@ -55,7 +58,7 @@ _MESSAGES = {
     Kind.STACK_OVERFLOW: (Verdict.CRASH, "overflowed its stack"),
 }
 _BAD_ADDRESSES = (Kind.OUT_OF_BOUNDS, Kind.MISALIGNED, Kind.WILD_POINTER)
-_BETWEEN_TWO_THREADS = (Kind.RACE, Kind.DIFFERENT_BARRIERS, Kind.STUCK_IN_WARP)
+_BETWEEN_TWO_THREADS = (Kind.RACE, Kind.DIFFERENT_BARRIERS, Kind.STUCK_IN_WARP, Kind.SPLIT_WARP)
 
 
 @dataclass(frozen=True)
@@ -101,6 +104,7 @@ class Wording:
         verdict, template = _MESSAGES[record.kind]
         party, other = record.party, record.other
         region = self._region(record) if record.region else None
+        text = (record.text or b"").decode(errors="replace")
         message = template.format(
             element=region and region.element(record.offset, record.width),
             verb=_VERBS[party.action],
@@ -110,7 +114,8 @@ class Wording:
             other_lane=other.thread % 32,
             mask=record.detail,
             offset=record.offset,
-            text=(record.text or b"").decode(errors="replace"),
+            text=text.format(record.detail) if record.kind == Kind.BROKEN_RULE else text,
+            space=record.kind == Kind.WRONG_SPACE and Space(record.detail).name.lower(),
             step_limit=self.step_limit,
         )
         details = {"thread": faults.describe_thread(*self._indices(party))}

@@ -1,5 +1,6 @@
 """A program's builds for a GPU, made side by side."""
 
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
 from typing import TypeVar
@@ -40,6 +41,8 @@ class SanitizerBackend(GpuBackend):
 
 
 class PlainBuilds:
+    warnings: Sequence[str] = ()
+
     def __init__(self, plain: PlainMachine) -> None:
         self._plain = plain
         self.main: Machine = plain

@@ -21,10 +21,11 @@ class Device:
             if not self.count:
                 raise Unavailable("the NVIDIA driver sees no GPU")
             device = driver.Device(index % self.count)
+            self.name: str = device.name()
+            self._arch = toolchain().arch_for(self.name, *device.compute_capability())
             self.context = device.make_context()
         except driver.Error as error:
             raise Unavailable(f"the NVIDIA driver has no usable GPU: {error}") from None
-        self.name: str = device.name()
         self.driver_version = _driver_version(driver)
         self.free_memory: int = driver.mem_get_info()[0]
         self.limits = Limits(
@@ -33,12 +34,11 @@ class Device:
         self.arena = Arena(driver)
         self.lost = False
         """A sticky error has ended the context."""
-        self._arch = "{}{}".format(*device.compute_capability())
 
     def arch_for(self, program: Program) -> str:
         """The device's own, with features such as `sm_90a` if the options ask for them."""
         specific = f"{self._arch}a"
-        return specific if any(f"_{specific}" in option for option in program.options) else self._arch
+        return specific if program.asks_for(specific) else self._arch
 
 
 def _import_driver() -> Any:
@@ -59,7 +59,7 @@ def _import_driver() -> Any:
 
 def _driver_version(driver: Any) -> str:
     major, minor = divmod(driver.get_driver_version() // 10, 100)
-    if major < int(toolchain().version.partition(".")[0]):
+    if major < toolchain().major:
         raise Unavailable(f"the driver supports CUDA {major}.{minor}, too old for nvcc {toolchain().version}")
     banner = Path("/proc/driver/nvidia/version")
     release = re.search(r"\s(\d+\.[\d.]+)\s", banner.read_text()) if banner.exists() else None

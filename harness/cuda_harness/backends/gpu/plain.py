@@ -1,7 +1,6 @@
 """The user's code as it ships, compiled by PyCUDA's `SourceModule`. It gives the values."""
 
 import os
-import re
 import warnings
 from collections.abc import Sequence
 from functools import partial
@@ -16,7 +15,7 @@ from cuda_harness.backends.gpu.module import LoadedModule
 from cuda_harness.backends.limits import Limits
 from cuda_harness.backends.protocol import Launch
 from cuda_harness.build import Program, compile_with
-from cuda_harness.build.compiler import without_targets
+from cuda_harness.build.compiled import CUBIN_FILE
 from cuda_harness.build.toolchain import toolchain
 from cuda_harness.findings import Check, Finding, Verdict
 
@@ -26,9 +25,9 @@ class PlainMachine(LoadedModule):
 
     def __init__(self, device: Device, program: Program, memory: Memory | None = None) -> None:
         arch = device.arch_for(program)
-        compiled = compile_with(partial(_source_module, arch), program, ["SourceModule", arch])
+        compiled = compile_with(partial(_source_module, arch), program, arch, ["SourceModule"])
         super().__init__(
-            device, compiled, Path(compiled.folder, "kernel.cubin").read_bytes(), memory or device.arena
+            device, compiled, (compiled.folder / CUBIN_FILE).read_bytes(), memory or device.arena
         )
         self.limits = {kernel: self._limits(kernel) for kernel in self.functions}
 
@@ -62,7 +61,14 @@ class PlainMachine(LoadedModule):
         )
 
 
-def _source_module(arch: str, source: str, options: Sequence[str], folder: Path) -> tuple[bool, str]:
+class _Argument(str):
+    """PyCUDA encodes each flag for its cache key, and a path need not be UTF-8."""
+
+    def encode(self, encoding: str = "utf-8", errors: str = "surrogateescape") -> bytes:
+        return super().encode(encoding, errors)
+
+
+def _source_module(arch: str, options: Sequence[str], folder: Path) -> tuple[bool, str]:
     """PyCUDA's cache misses some edits and is not safe in parallel runs, so it gets an empty folder.
 
     That is also the one way to have the cubin from it.
@@ -71,8 +77,9 @@ def _source_module(arch: str, source: str, options: Sequence[str], folder: Path)
     from pycuda.driver import CompileError
 
     os.environ.pop("PYCUDA_DISABLE_CACHE", None)
-    source = re.sub(r"(?m)^#include", "# include", source)  # Or it would preprocess, for its cache key.
-    flags = [*without_targets(options), "-lineinfo", "--keep", "--keep-dir", str(folder)]
+    os.environ["LC_ALL"] = "C"  # We read the diagnostics.
+    source = f'# include "{folder}/kernel.cu"'  # Without the space it would preprocess, for its cache key.
+    flags = [*map(_Argument, options), "-lineinfo", "--keep", "--keep-dir", str(folder)]
     with warnings.catch_warnings(record=True, action="always") as said:
         try:
             SourceModule(
@@ -80,5 +87,5 @@ def _source_module(arch: str, source: str, options: Sequence[str], folder: Path)
             )
         except CompileError as error:
             return False, os.fsdecode(error.stdout or "") + os.fsdecode(error.stderr or "")
-    next(folder.glob(f"{'?' * 32}.cubin")).replace(folder / "kernel.cubin")
+    next(folder.glob(f"{'?' * 32}.cubin")).replace(folder / CUBIN_FILE)
     return True, "\n".join(str(warning.message) for warning in said or ())

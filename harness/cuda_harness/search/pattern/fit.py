@@ -21,12 +21,13 @@ Clause = tuple[Examples, ...]
 """Comparisons that must all hold, each known by where it does."""
 
 
-def fit(space: Space, failed: Mapping[Sizes, bool]) -> Formula | None:
+def fit(space: Space, failed: Mapping[Sizes, bool], derived: bool = True) -> Formula | None:
+    """`derived` allows products and sums of sizes."""
     names = tuple(axis.name for axis in space.axes)
     if all(failed.values()):
         return Formula(names, ((),))
     labels = np.array(list(failed.values()))
-    fitter = _Fitter(names, Vocabulary(space, list(failed), labels).comparisons())
+    fitter = _Fitter(names, Vocabulary(space, list(failed), labels, derived).comparisons())
     failures, passes = as_set(labels), as_set(~labels)
     # Where the passes are easier to describe, describe them and negate that.
     formulas = [*fitter.formulas(failures, passes), *map(Formula.negated, fitter.formulas(passes, failures))]

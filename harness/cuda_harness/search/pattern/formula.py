@@ -53,6 +53,11 @@ class Formula:
         clauses = tuple(tuple(comparison.negated() for comparison in clause) for clause in self.clauses)
         return replace(self, clauses=clauses, any_clause=not self.any_clause)
 
+    def with_comparison(self, position: int, comparison: Comparison) -> "Formula":
+        """In place of that one of its own."""
+        parts = (comparison if at == position else each for at, each in enumerate(self.comparisons))
+        return replace(self, clauses=tuple(tuple(islice(parts, len(clause))) for clause in self.clauses))
+
     def holds(self, sizes: Sizes) -> bool:
         """Evaluates the printed text itself, so what is tested is what the user reads."""
         return bool(self._whole(*sizes))

@@ -4,22 +4,25 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
+from heapq import nsmallest
 from itertools import chain, cycle, islice, product, zip_longest
 from math import prod
 from random import Random
 
-from cuda_harness.search.boundaries import mixtures
+from cuda_harness.search.boundaries import essential, mixtures
 from cuda_harness.search.budget import THOROUGH, Purse
 from cuda_harness.search.pattern.fit import fit
 from cuda_harness.search.pattern.formula import Formula
+from cuda_harness.search.pattern.rivals import rivals
 from cuda_harness.search.problem import Origin, Result, Sizes
 from cuda_harness.search.space import Space, replaced
 from cuda_harness.search.trials import Trials, symptom_of
 
-_ROUNDS = 8
+_ROUNDS = 12
 _CHALLENGES = 48
 _FEWEST_CHALLENGES = 12
 _CONFIRMATIONS = 200
+_PASSES_TO_VARY = 4
 _SMALL_SPACE = 5000
 _EDGE_REACH = 260
 
@@ -36,12 +39,52 @@ def find_pattern(trials: Trials, purse: Purse, rng: Random) -> Formula | None:
             return None
         foretold = _challenge(trials, formula, purse, rng)
         if formula.agrees_with(trials.results):
-            return formula if foretold >= _FEWEST_CHALLENGES or _nothing_left(trials) else None
+            _vary_the_passes(trials, formula, purse)
+        if not formula.agrees_with(trials.results):
+            continue
+        if foretold < _FEWEST_CHALLENGES and not _nothing_left(trials):
+            return None
+        is_unrivalled = _outlasts_its_rivals(trials, formula, purse, rng)
+        if formula.agrees_with(trials.results):
+            return formula if is_unrivalled else None
     return None
 
 
+def _outlasts_its_rivals(trials: Trials, formula: Formula, purse: Purse, rng: Random) -> bool:
+    """Runs sizes that tell it from each. False if one proves it wrong, or a budget allows none."""
+    untried = sorted(
+        (s for s in _surroundings(trials, formula, rng) if not trials.has_run(s)), key=trials.space.order
+    )
+    tried: list[Sizes] = []
+    for rival in rivals(trials.space, formula, _failed(trials)):
+        if any(rival.holds(sizes) != formula.holds(sizes) for sizes in tried):
+            continue
+        telling = (sizes for sizes in untried if rival.holds(sizes) != formula.holds(sizes))
+        if not (smallest := list(islice(telling, _FEWEST_CHALLENGES))):
+            continue  # It is the same condition in other words.
+        sizes = next((each for each in smallest if _run_challenge(trials, formula, each, purse)), None)
+        if sizes is None or (trials.results[sizes].bug is not None) != formula.holds(sizes):
+            return False
+        tried.append(sizes)
+    return True
+
+
+def _surroundings(trials: Trials, formula: Formula, rng: Random) -> set[Sizes]:
+    """Boundaries, random sizes, and lines through small examples that pass or hinge on a comparison."""
+    space, starts = trials.space, _smallest_passes(trials)
+    for comparison in range(len(formula.comparisons)):
+        decided = (sizes for sizes in trials.results if formula.hinges_on(comparison, sizes))
+        starts.append(min(decided, key=space.order, default=space.anchor))
+    lines = chain.from_iterable(_lines(space, starts))
+    return {*essential(space), *filter(None, islice(mixtures(space, rng), 200)), *lines}
+
+
+def _failed(trials: Trials) -> dict[Sizes, bool]:
+    return {sizes: result.bug is not None for sizes, result in trials.results.items()}
+
+
 def _fit_results(trials: Trials, purse: Purse) -> Formula | None:
-    failed = {sizes: result.bug is not None for sizes, result in trials.results.items()}
+    failed = _failed(trials)
     formula = fit(trials.space, failed)
     if not trials.provisional or (formula and len(formula.comparisons) <= 1):
         return formula
@@ -106,6 +149,25 @@ def _challenges(trials: Trials, formula: Formula, ceiling: float, rng: Random) -
     edges = fresh(chain.from_iterable(_edge(space, formula, *turn, rng) for turn in turns))
     regions = chain.from_iterable(zip_longest(*(fresh(iter(group)) for group in by_truths.values())))
     return fresh(chain.from_iterable(zip_longest(edges, filter(None, regions))))
+
+
+def _vary_the_passes(trials: Trials, formula: Formula, purse: Purse) -> None:
+    """Where passes are rare, random sizes never show that a formula foretells too many of them."""
+    for line in _lines(trials.space, _smallest_passes(trials)):
+        sizes = next((s for s in line if not trials.has_run(s) and not formula.holds(s)), None)
+        if sizes and symptom_of(_run_challenge(trials, formula, sizes, purse)):
+            return
+
+
+def _smallest_passes(trials: Trials) -> list[Sizes]:
+    passes = (sizes for sizes, result in trials.results.items() if result.bug is None)
+    return nsmallest(_PASSES_TO_VARY, passes, key=trials.space.order)
+
+
+def _lines(space: Space, starts: list[Sizes]) -> Iterator[list[Sizes]]:
+    """The boundaries of one size at a time."""
+    for start, (i, axis) in product(starts, enumerate(space.axes)):
+        yield [sizes for rung in axis.rungs if space.probe(sizes := replaced(start, i, rung))]
 
 
 def _mutant(space: Space, sizes: Sizes, rng: Random) -> Sizes | None:

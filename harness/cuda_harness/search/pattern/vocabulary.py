@@ -19,8 +19,10 @@ Examples = int
 """A set of examples, a bit each."""
 Candidates = Iterator[tuple[Comparison, Column]]
 
-_COMMON_MODULI = (2, 3, 4, 8, 16, 32, 64, 128, 256, 512, 1024)
-_RARE_MODULI = (5, 6, 7, 9, 10, 12)
+_COMMON_MODULI = (2, 4, 8, 16, 32, 64, 128, 256, 512, 1024)
+_RARE_MODULI = (3, 5, 6, 7, 9, 10, 12)
+_FEWEST_PERIODS = 3
+"""A modulus that nothing else suggests must have been seen to repeat, or it only names a size or two."""
 
 
 class Term(NamedTuple):
@@ -34,7 +36,8 @@ def as_set(truths: Column) -> Examples:
 
 
 class Vocabulary:
-    def __init__(self, space: Space, examples: Sequence[Sizes], failed: Column) -> None:
+    def __init__(self, space: Space, examples: Sequence[Sizes], failed: Column, derived: bool = True) -> None:
+        self._uses_derived = derived
         self.space, self.examples, self.failed = space, examples, failed
         self.sizes = [
             Term(axis.name, _column([sizes[i] for sizes in examples]), 0) for i, axis in enumerate(space.axes)
@@ -44,21 +47,26 @@ class Vocabulary:
         """Of those that hold at the same examples, only the simplest."""
         everything = as_set(np.ones_like(self.failed))
         simplest: dict[Examples, Comparison] = {}
-        for comparison, truths in self._candidates():
+        for comparison, truths in self.candidates():
             holds = as_set(truths)
             if 0 < holds < everything and (holds not in simplest or comparison.cost < simplest[holds].cost):
                 simplest[holds], simplest[everything ^ holds] = comparison, comparison.negated()
         return simplest
 
-    def _candidates(self) -> Candidates:
+    def candidates(self) -> Candidates:
         for term in self.sizes:
             yield from self._values(term)
-            yield from self._remainders(term, sorted({*_RARE_MODULI, *self._periods(term.values)}))
+            for candidate in self._remainders(term, sorted({*_RARE_MODULI, *self._periods(term.values)})):
+                if (
+                    min(len(np.unique(term.values[side])) for side in (candidate[1], ~candidate[1]))
+                    >= _FEWEST_PERIODS
+                ):
+                    yield candidate
             yield (
                 Comparison(f"{term.text} & ({term.text} - 1)", "==", "0", 1.5),
                 _is_power_of_two(term.values),
             )
-        for term in (*self.sizes, *self._derived()):
+        for term in (*self.sizes, *(self._derived() if self._uses_derived else ())):
             yield from self._thresholds(term)
             yield from self._remainders(term, sorted({*self.space.strides, *_COMMON_MODULI} - {0, 1}))
         yield from self._relations()
@@ -78,7 +86,7 @@ class Vocabulary:
 
     def _thresholds(self, term: Term) -> Candidates:
         distinct = np.unique(term.values)
-        marks = {*self._edges(term.values), *self.space.strides, *self.space.limits, *_COMMON_MODULI, 1}
+        marks = {*self._edges(term.values), *self.space.strides, *self.space.limits, *_COMMON_MODULI, 1, 3}
         for place in sorted(set(np.searchsorted(distinct, sorted(marks), side="right").tolist())):
             if 0 < place < len(distinct):
                 below, above = int(distinct[place - 1]), int(distinct[place])

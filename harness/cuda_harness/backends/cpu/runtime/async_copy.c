@@ -4,13 +4,14 @@
 
 typedef struct {
     u128 value;
-    u64 to;
-    u32 width, group;
+    u64 to, from;
+    u32 width, source_width, group;
     Site site;
 } Copy;
 
 struct CopyQueue {
     u32 count, capacity, open_group;
+    u64 highest_end; /* Of any target so far. Most copies start past it, and so overlap none. */
     Copy copies[];
 };
 
@@ -36,11 +37,34 @@ static u128 load_source(u64 from, u32 width, u32 source_width, Site site) {
     return load_bytes(from, source_width, site);
 }
 
+static bool overlap(const Copy *a, const Copy *b) { return a->to < b->to + b->width && b->to < a->to + a->width; }
+
+/* As with stores, two copies of one value do no harm. */
+static void check_against_its_group(const Copy *copy) {
+    CopyQueue *queue = self->copies;
+    if (copy->to < queue->highest_end)
+        for (const Copy *other = copy; other-- > queue->copies && other->group == copy->group;)
+            if (overlap(copy, other) && (other->to != copy->to || other->value != copy->value))
+                ptx_broken_rule("copied to one place twice in one cp.async group, which has no order", 0, copy->site);
+    queue->highest_end = MAX(queue->highest_end, copy->to + copy->width);
+}
+
 void ptx_copy_async(u64 to, u64 from, u32 width, u32 source_width, Site site) {
+    if (source_width > width)
+        ptx_broken_rule("gave cp.async a source size of {} bytes, above its copy size", source_width, site);
     u128 value = load_source(from, width, source_width, site);
     if (!claim_for_copy(to, value, width, site)) return;
     Copy *copy = new_copy();
-    *copy = (Copy){value, to, width, self->copies->open_group, site};
+    *copy = (Copy){value, to, from, width, MIN(source_width, width), self->copies->open_group, site};
+    check_against_its_group(copy);
+}
+
+static void check_source_is_unchanged(const Copy *copy) {
+    const Region *region = region_at(copy->from);
+    u64 offset = offset_of(copy->from);
+    if (region->watched && copy->from % copy->width == 0 && is_inside(region, offset, copy->source_width) &&
+        memcmp(region->data + offset, &copy->value, copy->source_width))
+        ptx_broken_rule("changed the source of a cp.async before waiting for it", 0, copy->site);
 }
 
 void ptx_commit_copies(void) {
@@ -49,7 +73,7 @@ void ptx_commit_copies(void) {
 
 static bool overlaps_any(const Copy *copy, const Copy *others, u32 count) {
     for (const Copy *other = others; other < others + count; other++)
-        if (copy->to < other->to + other->width && other->to < copy->to + copy->width) return true;
+        if (overlap(copy, other)) return true;
     return false;
 }
 
@@ -58,6 +82,7 @@ static void land_groups_before(s64 group) {
     u32 landed = 0;
     for (; landed < queue->count && queue->copies[landed].group < group; landed++) {
         const Copy *copy = &queue->copies[landed];
+        check_source_is_unchanged(copy);
         ptx_store_strong(copy->to, copy->value, copy->width, PLAIN, copy->site);
     }
     /* A later copy to the same place may already have landed on top, so nothing can count on it yet. */
@@ -79,27 +104,49 @@ void ptx_land_copies(void) {
 
 typedef union {
     u64 bits;
-    struct { u64 expected : 21, pending : 21, : 21, phase : 1; };
+    struct { u64 expected : 20, pending : 20, mark : 23, phase : 1; };
 } Mbarrier;
 
+enum { MOST_ARRIVALS = (1 << 20) - 1, INITIALISED = 0x5a17c3 /* Unlike any poison. */ };
+
+/* A bad address has been reported already. */
+static bool is_initialised(Mbarrier barrier, u64 address, Site site) {
+    if (barrier.mark != INITIALISED && is_inside(region_at(address), offset_of(address), sizeof barrier))
+        ptx_broken_rule("used an mbarrier that is not initialised", 0, site);
+    return barrier.mark == INITIALISED;
+}
+
 void ptx_mbarrier_init(u64 address, u32 count, Site site) {
-    ptx_store_u64(address, (Mbarrier){.expected = count, .pending = count}.bits, site);
+    if (!count || count > MOST_ARRIVALS)
+        ptx_broken_rule("gave an mbarrier a count of {}, which must be from 1 to 2**20 - 1", count, site);
+    ptx_store_u64(address, (Mbarrier){.expected = count, .pending = count, .mark = INITIALISED}.bits, site);
+}
+
+void ptx_mbarrier_invalidate(u64 address, Site site) {
+    Mbarrier *barrier = ptx_atomic(address, sizeof *barrier, ATOMIC, site | RESULT_UNUSED);
+    barrier->mark = 0;
 }
 
 /* Returns its state before the arrival. */
-u64 ptx_mbarrier_arrive(u64 address, u32 count, pred drop, Site site) {
+u64 ptx_mbarrier_arrive(u64 address, u32 count, pred drop, pred may_complete, Site site) {
     ptx_fence(BLOCK_SCOPE);
     Mbarrier *barrier = ptx_atomic(address, sizeof *barrier, ATOMIC, site | RESULT_UNUSED);
     Mbarrier before = *barrier;
+    if (!is_initialised(before, address, site)) return before.bits;
+    if (count > barrier->pending)
+        ptx_broken_rule("arrived at an mbarrier with a count of {}, above what is pending", count, site);
     if (drop) barrier->expected -= count;
-    barrier->pending -= count;
+    barrier->pending -= MIN(count, barrier->pending);
     if (count && !barrier->pending) {
+        if (!may_complete) ptx_broken_rule("completed an mbarrier's phase with a .noComplete arrival", 0, site);
         barrier->pending = barrier->expected;
         barrier->phase ^= 1;
     }
     return before.bits;
 }
 
+/* One that is not initialised lets the thread go on, as it would wait for ever. */
 pred ptx_mbarrier_test(u64 address, pred parity, Site site) {
-    return (Mbarrier){.bits = ptx_load_strong(address, sizeof(Mbarrier), ATOMIC, site)}.phase != parity;
+    Mbarrier barrier = {.bits = ptx_load_strong(address, sizeof barrier, ATOMIC, site)};
+    return !is_initialised(barrier, address, site) || barrier.phase != parity;
 }

@@ -12,11 +12,12 @@ static struct {
 
 /* One with a thread count. Whole warps arrive, from wherever they like. */
 typedef struct {
-    u32 arrived, votes, waiting_warps;
+    u32 arrived, votes, waiting_warps, threads;
+    bool reduces;
     Time seen[MAX_WARPS], acquired;
 } CountedBarrier;
 
-typedef struct { u32 id, threads; bool waits, vote; } Arrival;
+typedef struct { u32 id, threads; BarrierKind kind; bool vote; Path path; } Arrival;
 
 static CountedBarrier counted[BARRIER_COUNT];
 static u32 counted_in_use;
@@ -48,19 +49,19 @@ static void open_meeting(void) {
     meeting.arrived = meeting.votes = 0;
 }
 
-static COLD void report_different_barriers(Site site) {
-    Party first = party_of(meeting.first, meeting.first->site, READ);
-    report((Record){DIFFERENT_BARRIERS, .party = first, .other = party_of(self, site, READ)});
+INLINE void check_number(u32 id, Site site) {
+    if (UNLIKELY(id >= BARRIER_COUNT)) ptx_broken_rule("used barrier {}, but a block has only 0 to 15", id, site);
 }
 
 u32 ptx_barrier(u32 id, pred vote, Site site, Path path) {
+    check_number(id, site);
     self->path = path;
     self->site = site;
     if (!meeting.arrived++) {
         meeting.first = self;
         meeting.id = id;
     } else if (UNLIKELY(path != meeting.first->path || id != meeting.id)) {
-        report_different_barriers(site);
+        report_pair(DIFFERENT_BARRIERS, meeting.first, self);
         meeting.is_split |= id != meeting.id;
     }
     meeting.votes += vote;
@@ -82,24 +83,48 @@ static void open_counted(CountedBarrier *barrier) {
     *barrier = (CountedBarrier){0};
 }
 
+static void check_agreement(const CountedBarrier *barrier, const Thread *leader, u32 lanes) {
+    const Arrival *arrival = leader->operands;
+    FOR_EACH_BIT(lane, lanes) {
+        const Thread *peer = &leader->warp->lanes[lane];
+        const Arrival *its = peer->operands;
+        if (its->path != arrival->path || its->id != arrival->id || its->threads != arrival->threads)
+            report_pair(DIFFERENT_BARRIERS, leader, peer);
+    }
+    if (!barrier->arrived) return;
+    if (arrival->threads != barrier->threads)
+        ptx_broken_rule("gave barrier {} another thread count than the warps before it", arrival->id, leader->site);
+    if ((arrival->kind == BARRIER_RED) != barrier->reduces)
+        ptx_broken_rule("mixed a reduction with a plain arrival at barrier {}", arrival->id, leader->site);
+}
+
 static void arrive_as_warp(Warp *warp, u32 lanes) {
     const Thread *leader = &warp->lanes[__builtin_ctz(lanes)];
     const Arrival *arrival = leader->operands;
     CountedBarrier *barrier = &counted[arrival->id];
+    bool waits = arrival->kind != BARRIER_ARRIVE;
+    check_agreement(barrier, leader, lanes);
+    barrier->threads = arrival->threads;
+    barrier->reduces = arrival->kind == BARRIER_RED;
     counted_in_use |= 1u << arrival->id;
     order_lanes(warp, ALL_LANES);
     for (u32 other = 0; other < block.warp_count; other++)
         barrier->seen[other] = MAX(barrier->seen[other], warp->seen[other]);
     barrier->acquired = MAX(barrier->acquired, leader->acquired);
     FOR_EACH_BIT(lane, lanes) barrier->votes += ((Arrival *)warp->lanes[lane].operands)->vote;
-    warp->held = arrival->waits;
-    barrier->waiting_warps |= (u32)arrival->waits << (warp - block.warps);
+    warp->held = waits;
+    barrier->waiting_warps |= (u32)waits << (warp - block.warps);
     barrier->arrived += WARP_SIZE;
     if (barrier->arrived >= arrival->threads) open_counted(barrier);
 }
 
-u32 ptx_counted_barrier(u32 id, u32 threads, pred waits, pred vote, Site site) {
-    gather(ALL_LANES, arrive_as_warp, &(Arrival){id % BARRIER_COUNT, threads, waits, vote}, site);
+u32 ptx_counted_barrier(u32 id, u32 threads, BarrierKind kind, pred vote, Site site, Path path) {
+    bool waits = kind != BARRIER_ARRIVE;
+    if (!threads && waits) return ptx_barrier(id, vote, site, path);
+    check_number(id, site);
+    if (!threads || threads % WARP_SIZE)
+        ptx_broken_rule("gave a barrier a count of {} threads, which must be a positive multiple of 32", threads, site);
+    gather(ALL_LANES, arrive_as_warp, &(Arrival){id % BARRIER_COUNT, threads, kind, vote, path}, site);
     return self->warp->held && waits ? park(site) : self->warp->barrier_votes;
 }
 
@@ -109,11 +134,6 @@ void excuse_from_barriers(void) {
 }
 
 static const Thread *first_in(const Warp *warp, u32 lanes) { return &warp->lanes[__builtin_ctz(lanes)]; }
-
-static void report_stuck(Kind kind, const Thread *waiter, const Thread *absent) {
-    Party party = party_of(waiter, waiter->site, READ), other = party_of(absent, absent->site, READ);
-    report((Record){kind, .detail = waiter->mask, .party = party, .other = other});
-}
 
 static u32 lanes_elsewhere(const Warp *warp, const Thread *waiter) {
     u32 elsewhere = waiter->mask & warp->live;
@@ -131,11 +151,11 @@ void break_deadlock(void) {
         if (warp->gathering) {
             const Thread *waiter = first_in(warp, warp->gathering);
             u32 missing = lanes_elsewhere(warp, waiter);
-            report_stuck(STUCK_IN_WARP, waiter, first_in(warp, missing));
+            report_pair(STUCK_IN_WARP, waiter, first_in(warp, missing));
             return resolve_gather(warp, waiter, waiter->mask & warp->live & ~missing);
         }
         if (warp->parked && !parked) parked = first_in(warp, warp->parked);
     }
-    report_stuck(STUCK_AT_BARRIER, parked, parked);
+    report_pair(STUCK_AT_BARRIER, parked, parked);
     stop(FINISHED);
 }

@@ -28,21 +28,56 @@ INLINE Position for_lane(const Fragment *fragment, Position first, u32 lane) {
     return (Position){first.outer + lane / 4, first.inner + lane % 4 * fragment->run};
 }
 
+/* Every matrix instruction needs all 32 lanes, at one place in the code. */
+static bool is_whole_warp(Warp *warp, u32 lanes) {
+    const Thread *first = &warp->lanes[__builtin_ctz(lanes)];
+    if (lanes != ALL_LANES) {
+        report((Record){PARTIAL_WARP, .detail = lanes, .party = party_of(first, first->site, READ)});
+        return false;
+    }
+    for (const Thread *peer = first; peer < first + WARP_SIZE; peer++) {
+        if (peer->site == first->site) continue;
+        report_pair(SPLIT_WARP, first, peer);
+        return false;
+    }
+    return true;
+}
+
 /* ---- wmma's loads and stores. They wait for the whole warp, so they also order its accesses. ---- */
 
-static bool is_well_aligned(const Fragment *fragment, u64 address, u32 stride, bool by_lines, Action action, Site site) {
-    u32 width = ELEMENT_BYTES[fragment->element];
-    u32 alignment = MIN(16, width * (by_lines ? fragment->inner : fragment->outer));
-    u64 line = address % alignment ? address : address + (u64)stride * width;
-    if (line % alignment) report_access(MISALIGNED, line, alignment, action, site);
-    return line % alignment == 0;
+typedef struct { u64 address; u32 stride; } Source;
+
+static void resolve_transfer(Warp *warp, u32 lanes) {
+    order_lanes(warp, ALL_LANES);
+    if (!is_whole_warp(warp, lanes)) return;
+    const Source *first = warp->lanes[0].operands;
+    for (u32 lane = 1; lane < WARP_SIZE; lane++) {
+        const Source *its = warp->lanes[lane].operands;
+        if (its->address != first->address || its->stride != first->stride)
+            return ptx_broken_rule("gave wmma another pointer or stride in lane {} than in lane 0", lane, warp->lanes[0].site);
+    }
+}
+
+/* The pointer needs 32 bytes and the stride 16, or less where a line is shorter, as tiles then lie closer. */
+static bool is_well_aligned(u64 address, u64 stride_bytes, u32 line_bytes, Action action, Site site) {
+    u32 alignment = MIN(32, line_bytes);
+    if (address % alignment == 0) {
+        alignment = MIN(16, line_bytes);
+        address += stride_bytes;
+    }
+    if (address % alignment) report_access(MISALIGNED, address, alignment, action, site);
+    return address % alignment == 0;
 }
 
 static void transfer(const Fragment *fragment, u64 address, u32 stride, bool by_lines, Action action, Site site) {
     u32 width = ELEMENT_BYTES[fragment->element], count = distinct_elements(fragment);
     u32 together = by_lines ? fragment->run : 1, bytes = together * width;
-    ptx_sync_warp(ALL_LANES, site);
-    if (!is_well_aligned(fragment, address, stride, by_lines, action, site)) count = 0;
+    u32 line = by_lines ? fragment->inner : fragment->outer;
+    gather(ALL_LANES, resolve_transfer, &(Source){address, stride}, site);
+    /* Loading with a stride of 0 is the usual way to broadcast a bias, and every GPU does it right. */
+    if (stride < line && (stride || action == WRITE))
+        ptx_broken_rule("gave wmma a stride of {} elements, less than a line of the tile", stride, site);
+    if (!is_well_aligned(address, (u64)stride * width, line * width, action, site)) count = 0;
     for (u32 element = 0; element < count; element += together) {
         Position at = for_lane(fragment, first_position(fragment, element), ptx_thread->laneid);
         u64 index = by_lines ? (u64)at.outer * stride + at.inner : (u64)at.inner * stride + at.outer;
@@ -119,12 +154,6 @@ static double dot(const double *a, const double *b, double sum, const Fragment *
     else
         for (u32 k = 0; k < left->inner; k++) sum += a[k] * b[k];
     return sum;
-}
-
-static bool is_whole_warp(Warp *warp, u32 lanes) {
-    const Thread *first = &warp->lanes[__builtin_ctz(lanes)];
-    if (lanes != ALL_LANES) report((Record){PARTIAL_WARP, .detail = lanes, .party = party_of(first, first->site, READ)});
-    return lanes == ALL_LANES;
 }
 
 static void resolve_product(Warp *warp, u32 lanes) {

@@ -10,6 +10,13 @@ Region *region_at(u64 address) {
 
 Space ptx_space_of(u64 address) { return region_at(address)->space; }
 
+u64 ptx_expect_space(u64 address, u32 spaces, const char *instruction, Site site) {
+    Space space = ptx_space_of(address);
+    if (UNLIKELY(!(spaces >> space & 1) && space != NOWHERE))
+        report((Record){WRONG_SPACE, .detail = space, .party = party_of(self, site, READ), .text = instruction});
+    return address;
+}
+
 /* An offset too large for 24 bits stays out of bounds, and any other space becomes a null pointer. */
 u32 ptx_shared_from_generic(u64 address) {
     if (ptx_space_of(address) != SHARED) return SHARED_ADDRESS(0);
@@ -37,10 +44,6 @@ static COLD void report_bad_address(u64 address, u32 width, Action action, Site 
     if (address >> 32 == GRID_WORKSPACE) ptx_refuse("grid-wide synchronisation", site);
     Kind kind = ptx_space_of(address) == NOWHERE ? WILD_POINTER : address % width ? MISALIGNED : OUT_OF_BOUNDS;
     report_access(kind, address, width, action, site);
-}
-
-INLINE bool is_inside(const Region *region, u64 offset, u32 width) {
-    return offset < region->size && offset + width <= region->size;
 }
 
 /* NULL, after a report, unless the access is aligned and within its region. */

@@ -84,6 +84,8 @@ enum { DYNAMIC_SHARED = 1, RESERVED_SHARED, PARAMETERS, FIRST_VARIABLE, SHARED_R
 INLINE u64 generic_from_shared(u32 address) { return ADDRESS(address >> 24) + (address & 0xffffff) - (1 << 23); }
 EXPORT u32 ptx_shared_from_generic(u64 address);
 EXPORT Space ptx_space_of(u64 address);
+/* Returns the address, after a report unless it is in one of `spaces`, which has a bit for each. */
+EXPORT u64 ptx_expect_space(u64 address, u32 spaces, const char *instruction, Site site);
 
 /* ---- Memory ---- */
 
@@ -105,6 +107,8 @@ EXPORT void ptx_check_update(u64 address, u32 width, Site site);
 EXPORT void *ptx_atomic(u64 address, u32 width, Strength strength, u32 flagged_site);
 EXPORT void ptx_fence(Scope scope);
 EXPORT void ptx_undefined_variable(Site site);
+/* Reports what the PTX manual leaves undefined. `what` follows the kernel's name, with {} for `number`. */
+EXPORT void ptx_broken_rule(const char *what, u32 number, Site site);
 
 /* Which bytes were written is a bitmap. An aligned access never straddles two of its words. */
 #define WRITTEN_BITS(offset, width) (((1u << (width)) - 1) << (offset) % 16)
@@ -120,7 +124,8 @@ EXPORT void ptx_wait_for_copies(u32 groups_left);
 EXPORT void ptx_land_copies(void);
 
 EXPORT void ptx_mbarrier_init(u64 address, u32 count, Site site);
-EXPORT u64 ptx_mbarrier_arrive(u64 address, u32 count, pred drop, Site site);
+EXPORT void ptx_mbarrier_invalidate(u64 address, Site site);
+EXPORT u64 ptx_mbarrier_arrive(u64 address, u32 count, pred drop, pred may_complete, Site site);
 EXPORT pred ptx_mbarrier_test(u64 address, pred parity, Site site);
 
 /* ---- Barriers and warp operations ---- */
@@ -129,9 +134,11 @@ typedef enum { SHUFFLE_UP, SHUFFLE_DOWN, SHUFFLE_BFLY, SHUFFLE_IDX } Shuffle;
 typedef enum { REDUX_ADD, REDUX_AND, REDUX_OR, REDUX_XOR, REDUX_MIN_U32, REDUX_MAX_U32, REDUX_MIN_S32, REDUX_MAX_S32 } Redux;
 typedef struct { u32 value; pred flag; } Flagged;
 
-/* These two return how many threads came with `vote` set. */
+typedef enum { BARRIER_SYNC, BARRIER_ARRIVE, BARRIER_RED } BarrierKind;
+
+/* These two return how many threads came with `vote` set. Threads that meet must have the same `path`. */
 EXPORT u32 ptx_barrier(u32 id, pred vote, Site site, Path path);
-EXPORT u32 ptx_counted_barrier(u32 id, u32 threads, pred waits, pred vote, Site site);
+EXPORT u32 ptx_counted_barrier(u32 id, u32 threads, BarrierKind kind, pred vote, Site site, Path path);
 EXPORT void ptx_sync_warp(u32 mask, Site site);
 /* Waits for the lanes that could be here too, and returns those that are. The end of a loop comes after
  * its last line, and after the ends of the loops within it. */

@@ -61,6 +61,15 @@ COLD void report_access(Kind kind, u64 address, u32 width, Action action, Site s
     report(record);
 }
 
+void report_pair(Kind kind, const Thread *thread, const Thread *other) {
+    Party party = party_of(thread, thread->site, READ);
+    report((Record){kind, .detail = thread->mask, .party = party, .other = party_of(other, other->site, READ)});
+}
+
+COLD void ptx_broken_rule(const char *what, u32 number, Site site) {
+    report((Record){BROKEN_RULE, .detail = number, .party = party_of(self, site, READ), .text = what});
+}
+
 void report_and_stop(Kind kind, const char *text, Site site) {
     report((Record){kind, .party = party_of(self, site, READ), .text = text});
     stop(FINISHED);

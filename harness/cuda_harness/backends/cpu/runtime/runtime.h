@@ -98,7 +98,7 @@ extern Time now, launch_start;
 typedef enum {
     OUT_OF_BOUNDS, MISALIGNED, WILD_POINTER, READ_ONLY, RACE, UNWRITTEN_MEMORY, UNDEFINED_VARIABLE, ABSENT_LANE,
     DIFFERENT_BARRIERS, STUCK_AT_BARRIER, STUCK_IN_WARP, OUTSIDE_MASK, PARTIAL_WARP, ENDLESS, ASSERTION, TRAP,
-    BAD_JUMP, STACK_OVERFLOW, REFUSED, KIND_COUNT
+    BAD_JUMP, STACK_OVERFLOW, REFUSED, SPLIT_WARP, WRONG_SPACE, BROKEN_RULE, KIND_COUNT
 } Kind;
 
 typedef enum { READ, WRITE, UPDATE } Action;
@@ -107,7 +107,7 @@ typedef struct { u64 block; u32 thread, site, action; } Party;
 
 typedef struct {
     u32 kind, region, width;
-    u32 detail; /* A lane mask or an alignment. */
+    u32 detail; /* A lane mask, an alignment, a space, or the number in `text`. */
     u64 size, count;
     s64 offset, furthest;
     Party party, other;
@@ -121,6 +121,7 @@ void clear_records(void);
 Party party_of(const Thread *thread, Site site, Action action);
 void report(Record record);
 void report_access(Kind kind, u64 address, u32 width, Action action, Site site);
+void report_pair(Kind kind, const Thread *thread, const Thread *other);
 NORETURN void report_and_stop(Kind kind, const char *text, Site site);
 
 /* fibers.c */
@@ -182,6 +183,10 @@ void drop_copies(Thread *thread);
 
 INLINE s64 offset_of(u64 address) { return (address & ((1ull << 40) - 1)) - (1ull << 39); }
 INLINE u64 bitmap_bytes(u64 size) { return (size + 15) / 16 * sizeof(u16); }
+INLINE bool is_inside(const Region *region, u64 offset, u32 width) {
+    return offset < region->size && offset + width <= region->size;
+}
+
 INLINE bool is_written(const Region *region, u64 offset, u32 width) {
     return !region->written || !(~region->written[offset / 16] & WRITTEN_BITS(offset, width));
 }

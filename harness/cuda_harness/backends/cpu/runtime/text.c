@@ -32,7 +32,7 @@ static u64 take_argument(Printer *printer, u32 width) {
     /* A format that asks for too much prints rubbish on hardware, and does no more harm than that. */
     const Region *region = region_at(address);
     u64 offset = offset_of(address), value = 0;
-    if (offset < region->size && offset + width <= region->size) memcpy(&value, region->data + offset, width);
+    if (is_inside(region, offset, width)) memcpy(&value, region->data + offset, width);
     return value;
 }
 

@@ -30,6 +30,13 @@ def compute(scope: Scope, instruction: Instruction) -> str:
     return scope.write(target, values[0])
 
 
+def find_nth_bit(scope: Scope, instruction: Instruction) -> str:
+    """The one arithmetic instruction with operands for which it is undefined."""
+    code, base = compute(scope, instruction), scope.read(instruction.operands[2], "u32")
+    report = f'ptx_broken_rule("gave fns a base of {{}}, above 31", {base}, {scope.site(instruction)});'
+    return f"if ((u32){base} > 31) {report} {code}"
+
+
 def move(scope: Scope, instruction: Instruction) -> str:
     """`mov` also packs and unpacks vectors."""
     match instruction.modifiers, instruction.operands:

@@ -20,18 +20,21 @@ def barrier(scope: Scope, instruction: Instruction) -> str:
     if instruction.name == "bar.warp.sync":
         return f"ptx_sync_warp({scope.read(instruction.operands[0], 'b32')}, {site});"
     with Modifiers(instruction) as modifiers:
-        modifiers.ignore({"cta", "aligned"})
+        modifiers.ignore({"cta"})
+        is_aligned = modifiers.has("aligned") or instruction.opcode == "bar"
         kind = modifiers.one_of({"sync", "arrive", "red"})
         if kind == "red":
             vote, outcome = _BARRIER_REDUCTIONS[modifiers.one_of(_BARRIER_REDUCTIONS)]
             modifiers.one_of({"u32", "pred"})
     operands = [scope.read(operand, "u32") for operand in instruction.operands[kind == "red" :]]
     vote = vote.format(operands.pop()) if kind == "red" else "0"
+    # Without `.aligned` threads may meet from anywhere, but a reduction meets only another.
+    path = scope.new_path() if is_aligned else int(kind == "red")
     match operands:
         case [number] if kind != "arrive":
-            call = f"ptx_barrier({number}, {vote}, {site}, {scope.new_path()})"
+            call = f"ptx_barrier({number}, {vote}, {site}, {path})"
         case [number, threads]:
-            call = f"ptx_counted_barrier({number}, {threads}, {int(kind != 'arrive')}, {vote}, {site})"
+            call = f"ptx_counted_barrier({number}, {threads}, BARRIER_{kind.upper()}, {vote}, {site}, {path})"
         case _:
             raise Refusal
     return scope.write(instruction.operands[0], outcome.format(call)) if kind == "red" else f"{call};"
@@ -94,11 +97,9 @@ def copy_async(scope: Scope, instruction: Instruction) -> str:
         case ["async", "mbarrier", *_], [target]:
             with Modifiers(instruction) as modifiers:
                 modifiers.require("async", "mbarrier", "arrive", "b64")
-                count, address = (
-                    int(modifiers.has("noinc")),
-                    scope.address(target, modifiers.optional({"shared"})),
-                )
-            return f"ptx_land_copies(); ptx_mbarrier_arrive({address}, {count}, 0, {site});"
+                count, space = int(modifiers.has("noinc")), modifiers.optional({"shared"})
+            address = scope.checked_address(instruction, target, space, ["shared"])
+            return f"ptx_land_copies(); ptx_mbarrier_arrive({address}, {count}, 0, 1, {site});"
         case ["async", "ca" | "cg", *_], [target, source, size, *rest]:
             with Modifiers(instruction) as modifiers:
                 modifiers.require("async", "shared", "global")
@@ -107,7 +108,9 @@ def copy_async(scope: Scope, instruction: Instruction) -> str:
                 modifiers.ignore(CACHE_HINTS)
             width = scope.read(size, "u32")
             present = _source_width(scope, rest[0], width) if rest else width
-            addresses = f"{scope.address(target, 'shared')}, {scope.address(source, 'global')}"
+            addresses = (
+                f"{scope.address(target, 'shared')}, {scope.checked_address(instruction, source, 'global')}"
+            )
             return f"ptx_copy_async({addresses}, {width}, {present}, {site});"
     raise Refusal
 
@@ -115,18 +118,20 @@ def copy_async(scope: Scope, instruction: Instruction) -> str:
 def mbarrier(scope: Scope, instruction: Instruction) -> str:
     with Modifiers(instruction) as modifiers:
         modifiers.require("b64")
-        modifiers.ignore({"release", "acquire", "cta", "noComplete"})
+        modifiers.ignore({"release", "acquire", "cta"})
+        may_complete = int(not modifiers.has("noComplete"))
         operation = modifiers.one_of({"init", "inval", "arrive", "arrive_drop", "test_wait", "try_wait"})
         space, by_parity = modifiers.optional({"shared"}), modifiers.has("parity")
-    if operation == "inval":
-        return ""
-    target, *rest = instruction.operands[operation != "init" :]
-    address, site = scope.address(target, space), scope.site(instruction)
+    target, *rest = instruction.operands[operation not in ("init", "inval") :]
+    address, site = scope.checked_address(instruction, target, space, ["shared"]), scope.site(instruction)
     operand = scope.read(rest[0], "u64") if rest else "1"
+    if operation == "inval":
+        return f"ptx_mbarrier_invalidate({address}, {site});"
     if operation == "init":
         return f"ptx_mbarrier_init({address}, {operand}, {site});"
     if operation.startswith("arrive"):
-        call = f"ptx_mbarrier_arrive({address}, {operand}, {int(operation == 'arrive_drop')}, {site})"
+        drops = int(operation == "arrive_drop")
+        call = f"ptx_mbarrier_arrive({address}, {operand}, {drops}, {may_complete}, {site})"
     else:
         call = f"ptx_mbarrier_test({address}, {operand} {'& 1' if by_parity else '>> 63'}, {site})"
     return scope.write(instruction.operands[0], call)

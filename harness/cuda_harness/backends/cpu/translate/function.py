@@ -12,6 +12,7 @@ from cuda_harness.ptx.ir import BranchTargets, Instruction, Label, Statement, Sy
 
 _TRANSLATORS: dict[str, Callable[[Scope, Instruction], str]] = {
     "mov": arithmetic.move,
+    "fns": arithmetic.find_nth_bit,
     "ld": memory.load,
     "ldu": memory.load,
     "st": memory.store,

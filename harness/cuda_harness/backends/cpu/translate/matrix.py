@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from cuda_harness.backends.cpu.translate.forms import bits_of
+from cuda_harness.backends.cpu.translate.memory import SHAREABLE
 from cuda_harness.backends.cpu.translate.modifiers import Modifiers
 from cuda_harness.backends.cpu.translate.scope import Refusal, Scope
 from cuda_harness.ptx.ir import Group, Instruction, Operand
@@ -92,7 +93,8 @@ def load_tiles(scope: Scope, instruction: Instruction) -> str:
     with Modifiers(instruction) as modifiers:
         modifiers.require("sync", "aligned", "m8n8", "b16")
         count, transposed = modifiers.one_of({"x1", "x2", "x4"})[1], int(modifiers.has("trans"))
-        address = scope.address(instruction.operands[1], modifiers.optional({"shared"}))
+        space = modifiers.optional({"shared"})
+    address = scope.checked_address(instruction, instruction.operands[1], space, ["shared"])
     tiles = _Fragment("d", "m8n8k8", "b16", instruction.operands[0])
     call = f"ptx_load_tiles(d, {count}, {transposed}, {address}, {scope.site(instruction)});"
     return f"{{ {tiles.declare(scope, filled=False)} {call} {tiles.write_back(scope)} }}"
@@ -105,7 +107,7 @@ def _transfer(scope: Scope, instruction: Instruction, modifiers: Modifiers, shap
     fragment = _Fragment(role, shape, modifiers.one_of(_ELEMENTS), registers)
     by_lines = (modifiers.one_of(_ORDERS) == "row") == fragment.lines_are_rows
     stride = scope.read(given_stride[0], "u32") if given_stride else fragment.sides[by_lines]
-    address = scope.address(memory, modifiers.optional({"global", "shared"}))
+    address = scope.checked_address(instruction, memory, modifiers.optional(SHAREABLE), SHAREABLE)
     arguments = (
         f"(Fragment){fragment.describe()}, {address}, {stride}, {int(by_lines)}, {scope.site(instruction)}"
     )

@@ -17,6 +17,7 @@ _SPACES = {
     "param": "PARAMETER",
 }
 _SCOPES = {"cta": "BLOCK_SCOPE", "gpu": "DEVICE_SCOPE", "gl": "DEVICE_SCOPE", "sys": "DEVICE_SCOPE"}
+SHAREABLE = ("global", "shared")
 CACHE_HINTS = {
     *expand("{nc,ca,cg,cs,lu,cv,wb,wt,L1::no_allocate}"),
     *expand("L{1,2}::evict_{normal,unchanged,first,last}"),
@@ -77,13 +78,17 @@ class _Transfer:
     def strength(self) -> str:
         return "VOLATILE" if self.order == "volatile" else _atomic_strength(self.scope)
 
+    def address(self, scope: Scope, instruction: Instruction, operand: Operand) -> str:
+        generic = ("global",) if instruction.opcode == "ldu" else SHAREABLE if self.scope else ()
+        return scope.checked_address(instruction, operand, self.space, generic)
+
 
 def load(scope: Scope, instruction: Instruction) -> str:
     transfer = _Transfer.of(instruction)
     target, source, *_ = instruction.operands
     if parameter := _parameter(scope, source, transfer):
         return unpack(scope, _elements(target), parameter, transfer.type)
-    site, address = scope.site(instruction), scope.address(source, transfer.space)
+    site, address = scope.site(instruction), transfer.address(scope, instruction, source)
     before = ""
     if slot := _slot(scope, source, transfer):
         # Structs are copied with their padding, which goes byte by byte.
@@ -110,7 +115,7 @@ def store(scope: Scope, instruction: Instruction) -> str:
     value = pack([scope.read(item, transfer.type) for item in _elements(source)], bits_of(transfer.type))
     if parameter := _parameter(scope, target, transfer):
         return f"{parameter} = {value};"
-    site, address = scope.site(instruction), scope.address(target, transfer.space)
+    site, address = scope.site(instruction), transfer.address(scope, instruction, target)
     if slot := _slot(scope, target, transfer):
         mark = "" if scope.facts.is_library else f" MARK_SLOT({slot}, {transfer.width});"
         return f"SLOT({slot}, {transfer.whole}) = {value};{mark}"
@@ -130,7 +135,7 @@ def atomic(scope: Scope, instruction: Instruction) -> str:
     if (template := ATOMIC_UPDATES.get(f"{operation}.{type_}")) is None:
         raise Refusal
     target, *operands = instruction.operands[instruction.opcode == "atom" :]
-    address, whole = scope.address(target, space), f"u{bits_of(type_)}"
+    address, whole = scope.checked_address(instruction, target, space, SHAREABLE), f"u{bits_of(type_)}"
     is_used = order in ("acquire", "acq_rel") or scope.facts.used.intersection(results_of(instruction))
     site = scope.site(instruction) + ("" if is_used else " | RESULT_UNUSED")
     updated = _update(template, ["old", *(scope.read(item, type_) for item in operands)], type_, address)
@@ -160,7 +165,8 @@ def convert_address(scope: Scope, instruction: Instruction) -> str:
 
 def is_in_space(scope: Scope, instruction: Instruction) -> str:
     with Modifiers(instruction) as modifiers:
-        space = _SPACES[modifiers.one_of(_SPACES)]
+        # A launch without clusters has one block in each.
+        space = "SHARED" if modifiers.has("shared::cluster") else _SPACES[modifiers.one_of(_SPACES)]
     target, source = instruction.operands
     return scope.write(target, f"ptx_space_of({scope.read(source, 'u64')}) == {space}")
 

@@ -1,7 +1,7 @@
 """The C for one function's operands."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import count
 
 from cuda_harness.backends.cpu.addresses import PARAMETERS, address
@@ -35,6 +35,13 @@ _SPECIAL_REGISTERS = {
     "%reserved_smem_offset_1": "SHARED_ADDRESS(RESERVED_SHARED)",
     "%envreg1": "GRID_WORKSPACE",
     "%envreg2": "0",
+}
+_REACHED_THROUGH = {
+    # Constant memory and a kernel's parameters are windows on global memory.
+    "global": ("GLOBAL", "CONSTANT", "PARAMETER"),
+    "const": ("CONSTANT",),
+    "shared": ("SHARED",),
+    "local": ("LOCAL",),
 }
 
 
@@ -103,6 +110,17 @@ class Scope:
         total = f"{base} + {operand.offset}ll" if operand.offset else base
         names_shared = isinstance(operand.base, Symbol) and self.layout.is_shared(operand.base.name)
         return f"generic_from_shared({total})" if space == "shared" or names_shared else total
+
+    def checked_address(
+        self, instruction: Instruction, operand: Operand, space: str | None, generic: Sequence[str] = ()
+    ) -> str:
+        """With a check that it lies in `space`, or if there is none in one of `generic`, if there are any."""
+        address = self.address(operand, space)
+        spaces = [space] if space else generic
+        if not spaces or space in ("shared", "param"):  # A shared address cannot name another space.
+            return address
+        mask = " | ".join(f"1 << {each}" for name in spaces for each in _REACHED_THROUGH[name])
+        return f'ptx_expect_space({address}, {mask}, "{instruction.name}", {self.site(instruction)})'
 
     def frame_address(self, name: str) -> str:
         return self.name(name) + "address"
