@@ -47,7 +47,7 @@ def measure() -> Iterator[Row]:
 def _harness(workload: Workload) -> float:
     timer = LaunchTimer()
     for _ in range(_LAUNCHES_IN_A_ROUND):
-        workload.play(workload.builds.main, timer)
+        workload.run(workload.builds.main, timer)
     return timer.seconds / _LAUNCHES_IN_A_ROUND
 
 

@@ -60,7 +60,7 @@ def _milliseconds(workload: Workload, machine: Machine | None, batch: int) -> fl
     assert isinstance(machine, LoadedModule)
     ((kernel, function),) = machine.functions.items()
     machine.functions[kernel] = stopwatch = Stopwatch(function, batch)
-    workload.play(machine)
+    workload.run(machine)
     return stopwatch.milliseconds
 
 

@@ -5,16 +5,15 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
-from cuda_harness.backends.builds import Backend, Builds
-from cuda_harness.backends.gpu import Device
-from cuda_harness.backends.protocol import Machine
+from cuda_harness.backends.gpu import Gpu
+from cuda_harness.backends.protocol import Backend, Builds, Machine
 from cuda_harness.example.data import Data
+from cuda_harness.example.execution import Executions
 from cuda_harness.example.geometry import planned_launches, program_for
 from cuda_harness.example.launches import Script
-from cuda_harness.example.passes import Player
 from cuda_harness.example.request import DataKind, Monitor, Phase, Reply
 from cuda_harness.spec import Case, Scope, load_case
-from cuda_harness.worker.messages import Test
+from cuda_harness.worker.channel import Test
 
 ROOT = Path(__file__).parents[1]
 SAXPY = "cases/saxpy"
@@ -30,8 +29,8 @@ LARGE = {
 
 
 @cache
-def device() -> Device:
-    opened = Device()
+def device() -> Gpu:
+    opened = Gpu()
     atexit.register(opened.context.pop)
     return opened
 
@@ -56,11 +55,11 @@ class Workload:
         kernels = [geometry.kernel for _, geometry in planned_launches(self._data)]
         return self.backend.build(program_for(self._data.scope, kernels))
 
-    def play(self, machine: Machine, monitor: Monitor | None = None) -> None:
+    def run(self, machine: Machine, monitor: Monitor | None = None) -> None:
         """One pass, which must find nothing."""
         script = Script(self._data, planned_launches(self._data), self.builds.compiled)
-        player = Player(self._data, script, self.builds, None, monitor or Monitor(), Reply())
-        findings = player.play(machine, Phase.LAUNCH).findings
+        executions = Executions(self._data, script, self.builds, None, monitor or Monitor(), Reply())
+        findings = executions.run(machine, Phase.LAUNCH).findings
         assert not findings, findings
 
     @cached_property

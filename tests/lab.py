@@ -6,9 +6,9 @@ from textwrap import dedent
 
 from cuda_harness.example.request import Request
 from cuda_harness.runner import Runner, Settings
-from cuda_harness.runner.recovery import Resilient
+from cuda_harness.runner.recovery import RestartingWorker
 from cuda_harness.spec import load_case
-from cuda_harness.worker.messages import Test
+from cuda_harness.worker.channel import Test
 
 TIMEOUT = 1.0
 
@@ -32,7 +32,7 @@ class Lab:
     def examine(self, case, sizes=None, seed=0, **request):
         """One example of the first variant."""
         test = Test(case, case.variants[0], seed)
-        return Resilient(self.worker, test).examine(Request(sizes or {}, **request))
+        return RestartingWorker(self.worker, test).examine(Request(sizes or {}, **request))
 
     def search(self, case, variant=0, **settings):
         """A whole test, on a worker of its own."""

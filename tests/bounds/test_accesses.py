@@ -115,7 +115,7 @@ def test_a_failure_carries_what_the_kernel_printed_once(lab):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("kernel", [name for name in BUGS if name not in ONLY_IN_DEBUG_CODE])
-def test_the_fast_build_notices_too(gpu_lab, kernel):
+def test_the_optimised_build_notices_too(gpu_lab, kernel):
     case = case_for(gpu_lab, kernel)
     reply = gpu_lab.examine(case, {"over": 1}, bounds=Bounds.OPTIMIZED)
     assert reply.verdict is BUGS[kernel][0], reply
@@ -124,11 +124,11 @@ def test_the_fast_build_notices_too(gpu_lab, kernel):
     twin = gpu_lab.examine(case, {"over": 0}, bounds=Bounds.OPTIMIZED)
     assert twin.verdict is Verdict.PASS, twin
     assert Check.BOUNDS_OPTIMIZED in twin.checks
-    assert Check.BOUNDS not in twin.checks, "the fast build raised an alarm that had to be cleared"
+    assert Check.BOUNDS not in twin.checks, "the optimised build raised an alarm that had to be cleared"
 
 
 @pytest.mark.gpu
-def test_an_alarm_of_the_fast_build_is_cleared_by_the_exact_one(gpu_lab):
+def test_an_alarm_of_the_optimised_build_is_cleared_by_the_debug_one(gpu_lab):
     reply = gpu_lab.examine(case_for(gpu_lab, "widened_load"), {"over": 0}, bounds=Bounds.OPTIMIZED)
     assert reply.verdict is Verdict.PASS, reply
     assert {Check.BOUNDS_OPTIMIZED, Check.BOUNDS} <= reply.checks, "there was no alarm to clear"

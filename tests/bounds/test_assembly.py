@@ -41,7 +41,7 @@ def test_every_kind_of_access_assembles(arch, optimized):
     build = checked_build(compiled, arch, optimized)
     assert build.cubin.startswith(b"\x7fELF")
     assert {array.label for array in build.variables} == {"ones", "staging"}
-    assert {Path(place.file) for place in build.places if place} == {SOURCE}
+    assert {Path(at.file) for at in build.sites if at} == {SOURCE}
 
 
 def test_an_instruction_that_cannot_be_checked_is_refused_by_name(tmp_path):

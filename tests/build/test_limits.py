@@ -2,7 +2,7 @@
 
 import pytest
 
-from cuda_harness.backends.limits import threads_with
+from cuda_harness.backends.protocol import threads_with
 from cuda_harness.build.toolchain import toolchain
 from cuda_harness.errors import CaseError, Unavailable
 from cuda_harness.findings import Check, Verdict

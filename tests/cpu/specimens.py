@@ -98,9 +98,9 @@ class Specimens:
 
 def failures_on_gpu(name, runs):
     """This opens a CUDA context, so tests call it in a process of its own."""
-    from cuda_harness.backends.gpu import Device, GpuBackend
+    from cuda_harness.backends.gpu import Gpu, GpuBackend
 
-    device = Device()
+    device = Gpu()
     try:
         specimens = Specimens(name, GpuBackend(device))
         replies = {kernel: specimens.examine(kernel, run) for kernel, run in runs.items()}

@@ -9,11 +9,11 @@ from cuda_harness.plugin.progress import SECONDS_BETWEEN_LINES, Progress
 from cuda_harness.report.record import ExampleRecord
 
 PRINTS_SETTINGS = """
-from cuda_harness.plugin.briefing import first_briefing
+from cuda_harness.plugin.run_choices import choose_for_run
 from cuda_harness.plugin.settings import read_settings
 
 def test(pytestconfig):
-    print(read_settings(pytestconfig, first_briefing(pytestconfig, None)))
+    print(read_settings(pytestconfig, choose_for_run(pytestconfig, None)))
 """
 
 

@@ -9,7 +9,7 @@ import sys
 import psutil
 import pytest
 
-from cuda_harness.plugin.briefing import worker_briefing
+from cuda_harness.plugin.run_choices import choose_for_worker
 from tests.plugin.project import PATIENCE, RAMP, finish
 
 
@@ -45,8 +45,8 @@ def test_workers_named_with_tx_run_the_cases_as_the_manual_says(project):
 def test_workers_are_numbered_on_each_host():
     execnet = pytest.importorskip("execnet")
     specs = [execnet.XSpec(text) for text in ("ssh=me@one", "popen", "ssh=one", "popen", "socket=two:1")]
-    briefings = [worker_briefing({}, spec, specs) for spec in specs]
-    places = [(briefing["worker_index"], briefing["worker_count"]) for briefing in briefings]
+    all_choices = [choose_for_worker({}, spec, specs) for spec in specs]
+    places = [(choices["worker_index"], choices["worker_count"]) for choices in all_choices]
     assert places == [(0, 2), (0, 2), (1, 2), (1, 2), (0, 1)]
 
 

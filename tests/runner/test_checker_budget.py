@@ -2,16 +2,16 @@
 
 import pytest
 
-from cuda_harness.backends.limits import Limits
+from cuda_harness.backends.protocol import Limits
+from cuda_harness.example.checks import RACE_CHECKS
 from cuda_harness.example.excuses import excused
 from cuda_harness.example.request import Reply
-from cuda_harness.example.trial import RACE_CHECKS
 from cuda_harness.findings import Check, Finding, Location, Verdict
 from cuda_harness.report.record import Outcome, TestRecord
 from cuda_harness.runner import Environment, Settings
-from cuda_harness.runner.boundaries import Terrain
+from cuda_harness.runner.case_search import CaseSearch
+from cuda_harness.runner.case_sizes import CaseSizes
 from cuda_harness.runner.conclusion import record_examples, record_failures, record_outcome
-from cuda_harness.runner.inquiry import Inquiry
 from cuda_harness.runner.profiles import plan_for
 from cuda_harness.spec import Scope
 from tests.runner.increment import known, write_case
@@ -24,7 +24,7 @@ class Hardware:
         self.races_above, self.wrong_above = races_above, wrong_above
 
     def examine(self, request):
-        n, reply = request.sizes["n"], Reply(checks={Check.LAUNCH, Check.VALUES, Check.BOUNDS}, passes=2)
+        n, reply = request.sizes["n"], Reply(checks={Check.LAUNCH, Check.VALUES, Check.BOUNDS}, executions=2)
         if n > self.wrong_above:
             reply.findings.append(Finding(Verdict.WRONG_VALUE, "wrong"))
         reply.steps = request.races * min(n * INSTRUCTIONS_PER_ELEMENT, request.allowance)
@@ -45,11 +45,11 @@ def search_on(tmp_path):
         case, settings = write_case(tmp_path, more=more, high=2**20), Settings()
         hardware.case = case
         plan = plan_for(settings, Environment("gpu", "a device", None, "13.0", 1, None, Limits(), 2**30))
-        inquiry = Inquiry(case, Terrain(case, {}, 0, Limits(), plan), plan, hardware, None)
-        conclusion, record = inquiry.explore(settings, []), TestRecord("id", "case", {}, Outcome.SKIPPED)
-        record_examples(record, inquiry)
-        record_failures(record, inquiry, conclusion, settings, "pytest")
-        record_outcome(record, inquiry, conclusion, settings)
+        case_search = CaseSearch(case, CaseSizes(case, {}, 0, Limits(), plan), plan, hardware, None)
+        conclusion, record = case_search.explore(settings, []), TestRecord("id", "case", {}, Outcome.SKIPPED)
+        record_examples(record, case_search)
+        record_failures(record, case_search, conclusion, settings, "pytest")
+        record_outcome(record, case_search, conclusion, settings)
         return record
 
     return run

@@ -3,7 +3,7 @@
 import pytest
 
 from cuda_harness.findings import Location, Verdict
-from cuda_harness.runner.sanitizer_log import Inconclusive, read_log
+from cuda_harness.runner.sanitizer import Inconclusive, read_log
 
 OUT_OF_BOUNDS = """
 Invalid __global__ read of size 4 bytes

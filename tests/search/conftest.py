@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pytest
 
-from cuda_harness.search import THOROUGH, Budget, Dimension, Origin, Probe, Problem, Result, search
+from cuda_harness.search import THOROUGH, Axis, Budget, Origin, Probe, Problem, Result, search
 
 OVERHEAD = 500_000
 BUDGET = Budget(work=2 * 10**9, example_work=10**8, memory=2**30, builds=8, draws=10)
@@ -62,10 +62,11 @@ class Pretend:
         return Result(bug, work, excused, needs_thorough=self.needs_thorough, skipped=skipped)
 
     def search(self, seed=0, first=(), sweep=True, **budget):
-        dimensions = [Dimension(name, values) for name, values in self.ranges.items()]
+        axes = [Axis(name, values) for name, values in self.ranges.items()]
         strides, limits = frozenset({4, 16, 32, 256}), frozenset({1024, 65535, 2**31})
-        problem = Problem(dimensions, strides, limits, self.probe, self.run)
-        return search(problem, replace(BUDGET, **budget), seed=seed, first=first, sweep=sweep)
+        problem = Problem(axes, strides, limits, self.probe, self.run)
+        found = search(problem, replace(BUDGET, **budget), seed=seed, first=first, sweep=sweep)
+        return replace(found, pattern=found.pattern and str(found.pattern))
 
     @property
     def sizes_run(self):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from cuda_harness.cli.rehearsal import rehearse
+from cuda_harness.cli.validation import validate
 from cuda_harness.errors import CaseError
 from cuda_harness.spec import load_case
 from cuda_harness.spec.reader import MOST_BYTES
@@ -22,7 +22,7 @@ def error_for(tmp_path, monkeypatch):
     def error(spec):
         with pytest.raises(CaseError) as raised:
             case = load_case(write_case(tmp_path, spec))
-            rehearse(case, case.variants[0], seed=0)
+            validate(case, case.variants[0], seed=0)
         return str(raised.value)
 
     return error
@@ -83,7 +83,7 @@ def test_a_habit_from_elsewhere_gets_the_way_out(error_for, old, new, way_out):
 
 def test_a_size_may_still_be_a_difference(tmp_path):
     case = load_case(write_case(tmp_path, edited("{min: 1, max: 1000000}", "[64-1]")))
-    assert rehearse(case, case.variants[0], seed=0) == {"n": 63}
+    assert validate(case, case.variants[0], seed=0) == {"n": 63}
 
 
 @pytest.mark.parametrize("line", ["from helper import right", "from .helper import right"])

@@ -8,15 +8,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cuda_harness.cli.rehearsal import rehearse
+from cuda_harness.cli.validation import validate
 from cuda_harness.errors import CaseError
 from cuda_harness.example.data import Data
 from cuda_harness.example.geometry import planned_launches, program_for
 from cuda_harness.example.request import DataKind
-from cuda_harness.runner.dimensions import dimension_of
+from cuda_harness.runner.case_sizes import axis_of
 from cuda_harness.spec import Scope, load_case
 from cuda_harness.spec.expression import Expression
-from cuda_harness.spec.place import Place
+from cuda_harness.spec.span import Span
 from tests.spec.saxpy import SOURCE, SPEC, edited, write_case
 
 WHOLE = f"{SPEC}source: {SOURCE}\n"
@@ -55,7 +55,7 @@ def meaning(value):
     if isinstance(value, Expression):
         return ast.dump(value.tree)
     if dataclasses.is_dataclass(value):
-        return meaning({name: part for name, part in vars(value).items() if not isinstance(part, Place)})
+        return meaning({name: part for name, part in vars(value).items() if not isinstance(part, Span)})
     if isinstance(value, dict):
         return [(key, meaning(part)) for key, part in value.items()]
     return list(map(meaning, value)) if isinstance(value, tuple) else value
@@ -107,7 +107,7 @@ def test_a_mangled_spec_loads_or_gets_an_error_with_its_line(load, edits):
 )
 def test_numbers_as_people_write_them(load, typed, top):
     case = load(edited("1000000", typed))
-    assert dimension_of(case.sizes[0], scope_of(case)).values == range(1, top + 1)
+    assert axis_of(case.sizes[0], scope_of(case)).values == range(1, top + 1)
 
 
 @pytest.mark.parametrize(
@@ -147,4 +147,4 @@ def test_spaces_and_accents_in_the_folder_and_the_names(tmp_path):
     )
     case = load_case(path)
     assert case.name == "my größte case"
-    assert list(rehearse(case, case.variants[0], seed=0).values()) == [3]
+    assert list(validate(case, case.variants[0], seed=0).values()) == [3]

@@ -1,4 +1,4 @@
-"""A mishap costs one example and nothing else."""
+"""A crash or a hang costs one example and nothing else."""
 
 import json
 import os
@@ -12,7 +12,7 @@ import pytest
 from cuda_harness.errors import CaseError
 from cuda_harness.findings import Verdict
 
-SOURCE = Path(__file__).with_name("mishaps.cu")
+SOURCE = Path(__file__).with_name("faults.cu")
 SPEC = """
 sizes: {{n: [1, 2, 3, 4]}}
 outputs:

@@ -7,8 +7,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from cuda_harness.backends.cpu import CpuMachine
-from cuda_harness.backends.limits import Limits, threads_with
-from cuda_harness.backends.protocol import Machine
+from cuda_harness.backends.protocol import Limits, Machine, threads_with
 from cuda_harness.build import Program, UnknownName, compile_cubin, compile_ptx
 from cuda_harness.build.diagnostics import NotAssembled
 from cuda_harness.build.toolchain import BASE_ARCH, toolchain

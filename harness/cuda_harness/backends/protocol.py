@@ -1,13 +1,15 @@
 """All that an example knows of a back end."""
 
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from math import prod
 from typing import Any, Protocol
 
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from cuda_harness.build import Compiled, Program
 from cuda_harness.findings import Check, Finding
 
 Dim3 = tuple[int, int, int]
@@ -100,3 +102,68 @@ class Machine(Protocol):
 
     def upload(self, changed: Mapping[int, NDArray[np.bool_]]) -> None:
         """The host wrote between launches: for each buffer's index, a mask of the bytes that changed."""
+
+
+class Limits(Struct, frozen=True):
+    """A device's, or one kernel's on it. The defaults are those of compute capability 8.0."""
+
+    shared: int = 163 * 1024
+    threads: int = 1024
+    block: Dim3 = (1024, 1024, 64)
+    grid: Dim3 = (2**31 - 1, 65535, 65535)
+    kernel_threads: int = 1024
+    kernel_threads_cause: str = ""
+    static_shared: int = 0
+
+    def broken_by(self, grid: Dim3, block: Dim3, shared: int) -> Iterator[str]:
+        for name, extents, limits in (("grid", grid, self.grid), ("block", block, self.block)):
+            for axis, extent, limit in zip("xyz", extents, limits, strict=True):
+                if extent < 1:
+                    yield f"the {name} is empty: {name}.{axis} is {extent}"
+                elif extent > limit:
+                    yield f"{name}.{axis} is {extent}, over the device's limit of {limit}"
+        threads = prod(block)
+        if threads > self.threads:
+            yield f"the block has {threads} threads, over the device's limit of {self.threads}"
+        elif threads > self.kernel_threads:
+            limit_and_cause = f"{self.kernel_threads} ({self.kernel_threads_cause})"
+            yield f"the block has {threads} threads, over the kernel's limit of {limit_and_cause}"
+        if shared < 0:
+            yield f"the dynamic shared memory is {shared} bytes"
+        elif shared + self.static_shared > self.shared:
+            static = f" and {self.static_shared} static" if self.static_shared else ""
+            yield f"shared memory is {shared} dynamic bytes{static}, over the device's limit of {self.shared}"
+
+
+def threads_with(registers: int) -> int:
+    """The largest block. A warp takes registers in units of 256, from one of four files of 16,384."""
+    per_warp = -(-32 * max(registers, 1) // 256) * 256
+    return 32 * 4 * (16384 // per_warp)
+
+
+class Builds(Protocol):
+    compiled: Compiled
+    """Gives the signatures, which all builds share."""
+    warnings: Sequence[str]
+
+    @property
+    def main(self) -> Machine:
+        """Gives the values."""
+
+    def limits(self, kernel: str) -> Limits: ...
+
+    def bounds_checker(self, optimized: bool) -> Machine | None:
+        """None where `main` checks bounds itself. Raises `Unsupported` where nothing can."""
+
+    def race_checker(self) -> Machine | None:
+        """None where `main` finds races itself. Raises `Unsupported` where nothing can."""
+
+
+class Backend(Protocol):
+    limits: Limits
+
+    @property
+    def lost(self) -> bool:
+        """A fault has left it unusable in this process."""
+
+    def build(self, program: Program) -> Builds: ...

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
 
-from cuda_harness.cli.rehearsal import rehearse
 from cuda_harness.cli.selection import add_pytest_flags, project_settings, specs_under, tests_of
+from cuda_harness.cli.validation import validate
 from cuda_harness.errors import CaseError
 from cuda_harness.report.words import counted, for_log, printable, sizes_text
 from cuda_harness.runner import Settings
@@ -49,7 +49,7 @@ def _check(spec: Path, name: str, settings: Settings) -> Iterator[tuple[bool, st
     seen = set()
     for test, variant in tests.items():
         try:
-            sizes = rehearse(case, variant, settings.seed)
+            sizes = validate(case, variant, settings.seed)
         except CaseError as error:
             yield False, f"{spec}::{test}" + (": as above" if str(error) in seen else f"\n\n{error}")
             seen.add(str(error))

@@ -12,13 +12,13 @@ from cuda_harness.example.data import Data
 from cuda_harness.example.request import Reply, Request
 from cuda_harness.repro import export
 from cuda_harness.runner import Settings
-from cuda_harness.runner.boundaries import buffer_bytes
+from cuda_harness.runner.case_sizes import buffer_bytes
 from cuda_harness.runner.environment import open_backend
-from cuda_harness.runner.recovery import Resilient
+from cuda_harness.runner.recovery import RestartingWorker
 from cuda_harness.spec import Case, Scope
 from cuda_harness.spec.case import Variant
 from cuda_harness.spec.source import EXPORT_SUFFIX
-from cuda_harness.worker.messages import Test
+from cuda_harness.worker.channel import Test
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -66,7 +66,7 @@ def _scope(case: Case, variant: Variant, settings: Settings) -> Scope:
         raise CaseError(f"give this case's sizes: --cuda-at {wanted}" if wanted else "this case has no sizes")
     scope = Scope(case, variant, {name: given[name] for name in case.size_names}, settings.seed)
     if case.require and not scope.holds(case.require):
-        raise scope.error(case.require.place, "the sizes of --cuda-at do not meet this condition")
+        raise scope.error(case.require.span, "the sizes of --cuda-at do not meet this condition")
     return scope
 
 
@@ -77,4 +77,4 @@ def _examine(scope: Scope, variant: Variant, settings: Settings) -> Reply:
         if (nbytes := buffer_bytes(scope)) > environment.memory:
             raise CaseError(f"the sizes of --cuda-at need {nbytes:,} bytes of buffers: raise --cuda-memory")
         test = Test(scope.case, variant, settings.seed)
-        return Resilient(worker, test).examine(Request(dict(scope.sizes), exhaustive=True))
+        return RestartingWorker(worker, test).examine(Request(dict(scope.sizes), exhaustive=True))

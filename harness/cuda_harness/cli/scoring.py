@@ -12,8 +12,7 @@ import msgspec
 from cuda_harness.errors import CaseError
 from cuda_harness.report.record import Outcome, TestRecord
 from cuda_harness.report.words import sizes_text
-from cuda_harness.runner.boundaries import buffer_bytes
-from cuda_harness.runner.dimensions import dimension_of
+from cuda_harness.runner.case_sizes import axis_of, buffer_bytes
 from cuda_harness.search import Probe, Problem, Result, Sizes, boundaries
 from cuda_harness.search.space import Space
 from cuda_harness.spec import Case, Scope
@@ -130,12 +129,10 @@ def _sample(case: Case, test: TestRecord) -> Iterator[dict[str, int]]:
     def probe(sizes: Sizes) -> Probe | None:
         return Probe(0, 0) if Scope(case, test.variant, named(sizes), seed=0).holds(case.require) else None
 
-    dimensions = [dimension_of(size, Scope(case, test.variant, {}, seed=0)) for size in case.sizes]
-    space = Space(
-        Problem(dimensions, frozenset({4, 32, 256}), frozenset(), probe, lambda *_: Result(None, 0))
-    )
+    axes = [axis_of(size, Scope(case, test.variant, {}, seed=0)) for size in case.sizes]
+    space = Space(Problem(axes, frozenset({4, 32, 256}), frozenset(), probe, lambda *_: Result(None, 0)))
     rng = Random(0)
-    uniform = (tuple(rng.choice(each.values) for each in dimensions) for _ in range(_SAMPLE))
+    uniform = (tuple(rng.choice(each.values) for each in axes) for _ in range(_SAMPLE))
     planned = chain(boundaries.essential(space), boundaries.interactions(space))
     scattered = chain(
         boundaries.consecutive(space, _SAMPLE), islice(boundaries.mixtures(space, rng), _SAMPLE)

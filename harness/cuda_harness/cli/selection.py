@@ -12,7 +12,7 @@ from cuda_harness.plugin.standalone import settings_for
 from cuda_harness.runner import Settings
 from cuda_harness.spec import Case, load_case
 from cuda_harness.spec.case import Variant
-from cuda_harness.spec.place import did_you_mean, shown
+from cuda_harness.spec.span import did_you_mean, shown
 
 
 def add_pytest_flags(parser: ArgumentParser, *flags: tuple[str, str]) -> None:

@@ -9,9 +9,9 @@ from cuda_harness.build import Kernel, Program, UnknownName, compile_ptx
 from cuda_harness.build.declarations import Declaration, Declared, declarations
 from cuda_harness.build.lexing import split_list
 from cuda_harness.build.toolchain import BASE_ARCH
-from cuda_harness.draft.habits import usual_block
+from cuda_harness.draft.usage import usual_block
 from cuda_harness.errors import CaseError
-from cuda_harness.spec.place import did_you_mean, shown
+from cuda_harness.spec.span import did_you_mean, shown
 
 _BLOCK_LIKE = re.compile(r"block|thread|tile|^bs$|^nt$", re.I)
 

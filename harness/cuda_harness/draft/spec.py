@@ -10,9 +10,9 @@ import yaml
 from cuda_harness.build import Kind
 from cuda_harness.build.declarations import Declared
 from cuda_harness.build.signature import Type
-from cuda_harness.draft import habits
+from cuda_harness.draft import usage
 from cuda_harness.draft.choice import Choice
-from cuda_harness.draft.habits import Use
+from cuda_harness.draft.usage import Use
 from cuda_harness.spec.builtins import HELPERS
 from cuda_harness.spec.case import Role
 from cuda_harness.spec.loader import KEYS
@@ -66,38 +66,38 @@ class _Draft:
 
     def _block_size(self) -> int:
         choice = self._choice
-        block = habits.usual_block(self._body)
+        block = usage.usual_block(self._body)
         if choice.block_at is not None:
             block = int(choice.arguments[choice.block_at])
         elif most := choice.kernel.max_threads:
-            block = min(block, math.isqrt(most)) if habits.is_planar(self._body) else most
+            block = min(block, math.isqrt(most)) if usage.is_planar(self._body) else most
         return block
 
     def _add_sizes(self, names: list[str]) -> list[str]:
-        one_block = habits.has_one_block(self._body)
+        one_block = usage.has_one_block(self._body)
         if not names:
             # The kernel cannot know a length, so it can only be meant for whole blocks.
-            names = [self._free(name) for name in (("rows", "cols") if habits.is_planar(self._body) else "n")]
+            names = [self._free(name) for name in (("rows", "cols") if usage.is_planar(self._body) else "n")]
             span = "[BLOCK]" if one_block else "{min: BLOCK, max: 16 * BLOCK, multiple_of: BLOCK}"
         else:
-            largest = _LARGEST.get(max(len(names), 1 + habits.has_rows_of_blocks(self._body)), "33")
+            largest = _LARGEST.get(max(len(names), 1 + usage.has_rows_of_blocks(self._body)), "33")
             span = f"{{min: 1, max: {'BLOCK' if one_block else largest}}}"
         self.sections["sizes"] += (f"{name}: {span}" for name in names)
-        return habits.in_row_major_order(names)
+        return usage.in_row_major_order(names)
 
     def _add_value(self, name: str, declared: Declared, type_: Type) -> None:
         if _is_aggregate(type_):
             example = "struct(int32(n), x)" if type_.dtype is None else f"struct({type_.dtype}(1), ...)"
-            self.sections["launch"].append(f"# Pass `{declared.text}` member by member: {example}.")
+            self.sections["launch"].append(f"# Execution `{declared.text}` member by member: {example}.")
         elif type_.kind is Kind.BOOL:
             self.sections["variants"].append(f"{name}: [false, true]")
         else:
             self.sections["let"].append(f"{name}: 2.5")
 
     def _add_buffer(self, name: str, declared: Declared, type_: Type) -> None:
-        use = Use.READS if type_.is_const else habits.use_of(declared.name or name, self._body)
+        use = Use.READS if type_.is_const else usage.use_of(declared.name or name, self._body)
         shape = list(self._sizes)
-        if len(shape) == 1 and habits.is_planar(self._body):
+        if len(shape) == 1 and usage.is_planar(self._body):
             shape *= 2
         remark = ""
         if type_.dtype is None:
@@ -116,19 +116,19 @@ class _Draft:
         choice, body, sizes = self._choice, self._body, self._sizes
         arguments = ["$BLOCK" if at == choice.block_at else text for at, text in enumerate(choice.arguments)]
         yield f"kernel: {choice.declaration.name}" + (f"<{', '.join(arguments)}>" if arguments else "")
-        yield "block: BLOCK, BLOCK" if habits.is_planar(body) else "block: BLOCK"
-        if habits.has_one_block(body):
+        yield "block: BLOCK, BLOCK" if usage.is_planar(body) else "block: BLOCK"
+        if usage.has_one_block(body):
             yield "grid: 1"
-        elif habits.has_rows_of_blocks(body):
-            rows = f"cdiv({sizes[0]}, BLOCK)" if habits.is_planar(body) else sizes[0]
+        elif usage.has_rows_of_blocks(body):
+            rows = f"cdiv({sizes[0]}, BLOCK)" if usage.is_planar(body) else sizes[0]
             yield f"grid: cdiv({sizes[-1]}, BLOCK), {rows}"
         else:
             yield f"grid: cdiv({' * '.join(sizes)}, BLOCK)"
-        if habits.has_dynamic_shared(body):
+        if usage.has_dynamic_shared(body):
             widest = max(
                 (each.type.itemsize for each in choice.kernel.parameters if each.type.is_pointer), default=4
             )
-            yield f"shared: {widest} * BLOCK" + " * BLOCK" * habits.is_planar(body)
+            yield f"shared: {widest} * BLOCK" + " * BLOCK" * usage.is_planar(body)
         types = (parameter.type for parameter in choice.kernel.parameters)
         passed = [BLANK if _is_aggregate(type_) else name for name, type_ in zip(names, types, strict=True)]
         if passed:

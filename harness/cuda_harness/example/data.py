@@ -30,9 +30,9 @@ class Layout(Struct, frozen=True):
 
 def _layout_of(spec: BufferSpec, scope: Scope) -> Layout:
     dtype = scope.read(_dtype, spec.dtype)
-    shape = tuple([scope.integer(length, spec.shape.place) for length in unwrap(scope.evaluate(spec.shape))])
+    shape = tuple([scope.integer(length, spec.shape.span) for length in unwrap(scope.evaluate(spec.shape))])
     if min(shape, default=0) < 0:
-        raise scope.error(spec.shape.place, f"the shape {shape} has a negative length")
+        raise scope.error(spec.shape.span, f"the shape {shape} has a negative length")
     return Layout(dtype.base, shape + dtype.shape or (1,))
 
 
@@ -40,7 +40,7 @@ def _dtype(scope: Scope, expression: Expression) -> DType:
     declared = scope.evaluate(expression)
     if (dtype := _buffer_dtype(declared)) is None:
         hint = "Use a full name such as float32 or int64, or a NumPy dtype from reference.py."
-        raise scope.error(expression.place, f"{declared!r:.60} is not a dtype that a buffer can have", hint)
+        raise scope.error(expression.span, f"{declared!r:.60} is not a dtype that a buffer can have", hint)
     return dtype
 
 
@@ -111,7 +111,7 @@ class Data:
                 ArrangedGenerator(self.scope.random_bits(label), self._kind) if "rng" in fill.names else None
             )
             value = self.scope.evaluate(fill, self.initial, rng)
-            assign(array, value, lambda problem: self.scope.error(fill.place, f"the fill {problem}"))
+            assign(array, value, lambda problem: self.scope.error(fill.span, f"the fill {problem}"))
         return array
 
 

@@ -5,17 +5,17 @@ from functools import cached_property
 
 import numpy as np
 
-from cuda_harness.backends.builds import Backend, Builds
+from cuda_harness.backends.protocol import Backend, Builds
 from cuda_harness.build import Program, UnknownName
 from cuda_harness.errors import OverBudget, Unsupported
 from cuda_harness.example.audit import Auditor
+from cuda_harness.example.checks import ExampleChecks
 from cuda_harness.example.data import Data
 from cuda_harness.example.excuses import excused
+from cuda_harness.example.execution import refusals
 from cuda_harness.example.geometry import Geometry, planned_launches, program_for
 from cuda_harness.example.launches import NewKernel, Script
-from cuda_harness.example.passes import refusals
 from cuda_harness.example.request import DataKind, Monitor, Phase, Reply, Request
-from cuda_harness.example.trial import Trial
 from cuda_harness.findings import Check, Finding, Verdict
 from cuda_harness.spec import Case, Scope
 from cuda_harness.spec.case import LaunchSpec, Variant
@@ -91,7 +91,7 @@ class Examiner:
         ]
         if refused and Verdict.INVALID_LAUNCH not in self._case.allow:
             return excused(refused, scope)
-        return Trial(
+        return ExampleChecks(
             data, Script(data, planned, builds.compiled), builds, request, self._auditor, self._monitor, reply
         ).run()
 
@@ -105,8 +105,8 @@ class Examiner:
             return self._last_built[1]
         except UnknownName as unknown:
             names = [*(spec.kernel for spec, _ in planned), *(name for name, _ in self._case.symbols)]
-            places = [name.place for name in names if scope.substitute(name) == unknown.name]
-            places += [self._case.launch_loop.place] if self._case.launch_loop else []
-            raise places[0].error(unknown.problem, unknown.hint) from None
+            spans = [name.span for name in names if scope.substitute(name) == unknown.name]
+            spans += [self._case.launch_loop.span] if self._case.launch_loop else []
+            raise spans[0].error(unknown.problem, unknown.hint) from None
         finally:
             self._monitor.announce(Phase.HOST)

@@ -13,8 +13,8 @@ from cuda_harness.example.data import Data, unwrap
 from cuda_harness.spec import Scope
 from cuda_harness.spec.case import LaunchSpec
 from cuda_harness.spec.expression import Expression
-from cuda_harness.spec.place import Place
 from cuda_harness.spec.scope import c_literal
+from cuda_harness.spec.span import Span
 
 
 class Geometry(Struct, frozen=True):
@@ -54,11 +54,11 @@ def program_for(scope: Scope, kernels: Sequence[str]) -> Program:
     )
 
 
-def dim3(extents: Any, scope: Scope, place: Place) -> Dim3:
+def dim3(extents: Any, scope: Scope, span: Span) -> Dim3:
     extents = unwrap([extents])
     if not 1 <= len(extents) <= 3:
-        raise scope.error(place, f"expected one to three numbers, got {len(extents)}")
-    x, y, z, *_ = *[scope.integer(extent, place, exact_type=True) for extent in extents], 1, 1
+        raise scope.error(span, f"expected one to three numbers, got {len(extents)}")
+    x, y, z, *_ = *[scope.integer(extent, span, exact_type=True) for extent in extents], 1, 1
     return x, y, z
 
 
@@ -68,14 +68,14 @@ def _geometry(spec: LaunchSpec, data: Data) -> Geometry:
         kernel=scope.substitute(spec.kernel),
         grid=_extents(scope, spec.grid, data),
         block=scope.read(_extents, spec.block, data),
-        shared=scope.integer(scope.evaluate(spec.shared, data.initial), spec.shared.place)
+        shared=scope.integer(scope.evaluate(spec.shared, data.initial), spec.shared.span)
         if spec.shared
         else 0,
     )
 
 
 def _extents(scope: Scope, expression: Expression, data: Data) -> Dim3:
-    return dim3(unwrap(scope.evaluate(expression, data.initial)), scope, expression.place)
+    return dim3(unwrap(scope.evaluate(expression, data.initial)), scope, expression.span)
 
 
 def _macro_text(scope: Scope, expression: Expression) -> str | None:

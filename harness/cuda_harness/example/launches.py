@@ -16,7 +16,7 @@ from cuda_harness.example.views import BufferView
 from cuda_harness.spec.builtins import Struct
 from cuda_harness.spec.case import LaunchSpec
 from cuda_harness.spec.expression import Expression
-from cuda_harness.spec.place import Place
+from cuda_harness.spec.span import Span
 
 _YIELD_HINT = "Yield dict(kernel=..., grid=..., block=..., args=(...)), and perhaps shared=... too."
 
@@ -69,7 +69,7 @@ class Script:
         symbols = [(scope.substitute(name), value) for name, value in scope.case.symbols]
         self.symbols = {name: self._symbol(name, value) for name, value in symbols}
         self._fixed_calls = [
-            self._call(geometry, unwrap(scope.evaluate(spec.args, self._view)), spec.args.place)
+            self._call(geometry, unwrap(scope.evaluate(spec.args, self._view)), spec.args.span)
             for spec, geometry in planned
         ]
 
@@ -80,13 +80,13 @@ class Script:
     def _view(self, name: str) -> BufferView:
         return BufferView.of(self._data.initial(name), self._names.index(name))
 
-    def _call(self, geometry: Geometry, arguments: tuple[Any, ...], place: Place) -> Call:
+    def _call(self, geometry: Geometry, arguments: tuple[Any, ...], span: Span) -> Call:
         parameters = self._compiled.kernels[geometry.kernel].parameters
         try:
             packed, pointers = pack(arguments, parameters)
         except Mismatch as mismatch:
             table = side_by_side(arguments, parameters, self._names, mismatch.position)
-            raise self._scope.error(place, f"{geometry.kernel}: {mismatch}", table) from None
+            raise self._scope.error(span, f"{geometry.kernel}: {mismatch}", table) from None
         launch = Launch(geometry.kernel, geometry.grid, geometry.block, geometry.shared, packed, pointers)
         return Call(geometry, launch, arguments, self._names)
 
@@ -94,26 +94,26 @@ class Script:
         launches = self._scope.evaluate(loop, lambda name: buffers if name == "buffers" else buffers[name])
         if not isinstance(launches, Generator | list | tuple):
             hint = "`launch` is a mapping with kernel, grid and block, a list of them, or a generator's call."
-            raise self._scope.error(loop.place, f"expected launches, got {launches!r:.60}", hint)
-        for launch in self._guarded(iter(launches), loop.place):
-            yield self._yielded_call(launch, loop.place)
+            raise self._scope.error(loop.span, f"expected launches, got {launches!r:.60}", hint)
+        for launch in self._guarded(iter(launches), loop.span):
+            yield self._yielded_call(launch, loop.span)
 
-    def _guarded(self, launches: Iterator[Any], place: Place) -> Iterator[Any]:
+    def _guarded(self, launches: Iterator[Any], span: Span) -> Iterator[Any]:
         try:
             yield from launches
         except Exception as error:
-            raise self._scope.raised(place, error) from None
+            raise self._scope.raised(span, error) from None
 
-    def _yielded_call(self, launch: Any, place: Place) -> Call:
+    def _yielded_call(self, launch: Any, span: Span) -> Call:
         keys = set(launch) - {"args", "shared"} if isinstance(launch, Mapping) else None
         if keys != {"kernel", "grid", "block"}:
             given = f"the keys {', '.join(map(str, launch))}" if keys else f"{launch!r:.60}"
-            raise self._scope.error(place, f"the loop yielded {given}", _YIELD_HINT)
+            raise self._scope.error(span, f"the loop yielded {given}", _YIELD_HINT)
         if (kernel := str(launch["kernel"])) not in self._compiled.kernels:
             raise NewKernel(kernel)
-        grid, block = (dim3(launch[key], self._scope, place) for key in ("grid", "block"))
-        geometry = Geometry(kernel, grid, block, self._scope.integer(launch.get("shared", 0), place))
-        return self._call(geometry, unwrap([launch.get("args", ())]), place)
+        grid, block = (dim3(launch[key], self._scope, span) for key in ("grid", "block"))
+        geometry = Geometry(kernel, grid, block, self._scope.integer(launch.get("shared", 0), span))
+        return self._call(geometry, unwrap([launch.get("args", ())]), span)
 
     def _symbol(self, name: str, expression: Expression) -> bytes:
         """As with `cudaMemcpyToSymbol`, a shorter value sets the start of the variable."""
@@ -121,7 +121,7 @@ class Script:
         value = self._scope.evaluate(expression, self._view)
 
         def error(problem: str) -> Exception:
-            return self._scope.error(expression.place, f"the value for {name} {problem}")
+            return self._scope.error(expression.span, f"the value for {name} {problem}")
 
         if variable.type.dtype is not None and not isinstance(value, Struct):
             array = np.empty(np.shape(value), variable.type.dtype)

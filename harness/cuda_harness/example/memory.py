@@ -8,7 +8,7 @@ import numpy as np
 from cuda_harness.errors import CaseError
 from cuda_harness.example.data import Data
 from cuda_harness.example.dtypes import Array, bits, components, same_bytes
-from cuda_harness.example.passes import POISON, Pass, spoils_values
+from cuda_harness.example.execution import POISON, Execution, spoils_values
 from cuda_harness.example.regions import describe_region, error_map, first_index, subscript
 from cuda_harness.example.selection import (
     Selected,
@@ -28,12 +28,12 @@ SECOND_POISON = 0x7B
 OTHER_POISONS = (SECOND_POISON, 0xFB, 0x00)
 """Large, large and negative, and zero: NaN hides in `fmaxf`, and a large value in `fminf`."""
 
-Replay = Callable[[int, int], Pass]
+Replay = Callable[[int, int], Execution]
 """Runs the pass again with a poison for outputs, its second argument, and one for the rest."""
 Masks = dict[str, list[Array]]
 
 
-def modified_inputs(data: Data, result: Pass) -> Iterator[Finding]:
+def modified_inputs(data: Data, result: Execution) -> Iterator[Finding]:
     for buffer in result.copied_inputs:
         before = data.initial(buffer.name)
         if same_bytes(before, buffer.array):
@@ -57,7 +57,7 @@ def modified_inputs(data: Data, result: Pass) -> Iterator[Finding]:
 
 
 def unwritten_output(
-    key: Expression, scope: Scope, result: Pass, again: Callable[[], Pass]
+    key: Expression, scope: Scope, result: Execution, again: Callable[[], Execution]
 ) -> Finding | None:
     """A right answer may equal one poison, so an element must also follow the second, in the pass `again`."""
     final = result.final
@@ -71,7 +71,7 @@ def unwritten_output(
     return None if where is None else _unwritten_finding(key, final, masks, where)
 
 
-def result_depends_on_poison(scope: Scope, result: Pass, replay: Replay) -> bool:
+def result_depends_on_poison(scope: Scope, result: Execution, replay: Replay) -> bool:
     final = result.final
     outputs = [
         name for name, spec in scope.case.buffers.items() if spec.role is Role.OUTPUT and spec.unwritten
@@ -92,7 +92,9 @@ def result_depends_on_poison(scope: Scope, result: Pass, replay: Replay) -> bool
     return False
 
 
-def elements_that_differ(key: Expression, scope: Scope, result: Pass, others: Iterable[Pass]) -> Array:
+def elements_that_differ(
+    key: Expression, scope: Scope, result: Execution, others: Iterable[Execution]
+) -> Array:
     """A mask over what the key selects, or a single True where the passes cannot even be compared."""
     selected, differ = select(key, scope, result.final), np.array(False)
     for other in others:

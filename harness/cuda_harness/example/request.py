@@ -15,9 +15,9 @@ class DataKind(StrEnum):
 
 
 class Bounds(Enum):
-    EXACT = auto()
+    DEBUG = auto()
     OPTIMIZED = auto()
-    """Much faster. A finding is replayed on the exact build before it counts."""
+    """Much faster. A finding is replayed on the debug build before it counts."""
     OFF = auto()
 
 
@@ -53,7 +53,7 @@ class Monitor:
 class Request(Struct, frozen=True, array_like=True):
     sizes: dict[str, int]
     kinds: tuple[DataKind, ...] = tuple(DataKind)
-    bounds: Bounds = Bounds.EXACT
+    bounds: Bounds = Bounds.DEBUG
     values: bool = True
     races: bool = True
     """On a GPU, whether to run the CPU checker too."""
@@ -79,7 +79,7 @@ class Reply(Struct, array_like=True):
     """The data that gave the verdict."""
     cost_a_worker: bool = False
     """The process had to be replaced."""
-    passes: int = 0
+    executions: int = 0
     loop_turns: int = 0
     """Launches made by a launch loop, each of which copies the buffers back."""
     steps: int = 0

@@ -28,10 +28,10 @@ def numbers(value: object, expression: Expression, scope: Scope) -> Array:
     try:
         array = np.asarray(value)
     except ValueError as error:
-        raise scope.raised(expression.place, error) from None
+        raise scope.raised(expression.span, error) from None
     is_huge_integers = array.dtype.hasobject and all(isinstance(item, int) for item in array.flat)
     if array.dtype.kind in "SUMmO" and not is_huge_integers:
-        raise scope.error(expression.place, f"expected numbers, got {value!r:.60}")
+        raise scope.error(expression.span, f"expected numbers, got {value!r:.60}")
     return widen(array)
 
 

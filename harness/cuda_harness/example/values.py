@@ -10,7 +10,7 @@ from cuda_harness.errors import CaseError
 from cuda_harness.example.comparison import Comparison, wrapped
 from cuda_harness.example.data import Data
 from cuda_harness.example.dtypes import Array, DType, fields, float_dtypes, has_nan, widen
-from cuda_harness.example.passes import POISON
+from cuda_harness.example.execution import POISON
 from cuda_harness.example.regions import describe_region, error_map, subscript
 from cuda_harness.example.rounding import beyond_rounding
 from cuda_harness.example.selection import Selected, filled, numbers, select
@@ -92,7 +92,7 @@ class Judge:
                 "Seeded data has both signs. Give the inputs a fill that suits the reference, such as "
                 "`= rng.uniform(1, 2, n)`; or, if NaN is right, write the entry as {value: ..., nan: true}."
             )
-            raise self.scope.error(entry.value.place, "the expected value holds NaN", hint)
+            raise self.scope.error(entry.value.span, "the expected value holds NaN", hint)
         self._value = expected  # Lets go of what may be a narrower copy of a large array.
         return expected
 
@@ -151,7 +151,7 @@ class Judge:
             return None
         value = self.scope.evaluate(bound)
         if not isinstance(value, Real) or not 0 <= float(value) < np.inf:
-            raise self.scope.error(bound.place, f"expected a number of at least 0, got {value!r:.60}")
+            raise self.scope.error(bound.span, f"expected a number of at least 0, got {value!r:.60}")
         return float(value)
 
     def _outliers(
@@ -193,9 +193,11 @@ class Judge:
 
     def _shape_finding(self, got: Selected, final: Mapping[str, Array]) -> Finding:
         """The spec is at fault if the key does the same whatever the kernel wrote."""
-        trials = [{name: np.ones_like(final[name]) for name in self.subjects}]
-        trials += ({name: filled(final[name], byte) for name in self.subjects} for byte in (0x00, 0x7B, 0xFB))
-        if any(_form(select(self.entry.key, self.scope, trial)) != _form(got) for trial in trials):
+        history = [{name: np.ones_like(final[name]) for name in self.subjects}]
+        history += (
+            {name: filled(final[name], byte) for name in self.subjects} for byte in (0x00, 0x7B, 0xFB)
+        )
+        if any(_form(select(self.entry.key, self.scope, trial)) != _form(got) for trial in history):
             if isinstance(got, CaseError):
                 cause = str(got).splitlines()[0].partition(": expect: ")[2]
                 return self._finding(f"{self.label} cannot be evaluated on what the kernel wrote: {cause}")
@@ -203,9 +205,7 @@ class Judge:
         if isinstance(got, CaseError):
             raise got
         problem = f"{self.label} is {_type_text(got)}, but the expected value is {_type_text(self.expected)}"
-        raise self.scope.error(
-            self.entry.value.place, problem, "Give it the same shape, or make it a scalar."
-        )
+        raise self.scope.error(self.entry.value.span, problem, "Give it the same shape, or make it a scalar.")
 
     def _finding(
         self, message: str, details: dict[str, str] | None = None, where: ErrorMap | None = None

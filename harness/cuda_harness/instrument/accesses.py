@@ -79,8 +79,8 @@ def space_of(instruction: Instruction) -> str:
 
 
 def refusal(instruction: Instruction) -> Unsupported:
-    place = f" at {instruction.location}" if instruction.location else ""
-    return Unsupported(f"{instruction.name}{place} cannot be bounds-checked")
+    where = f" at {instruction.location}" if instruction.location else ""
+    return Unsupported(f"{instruction.name}{where} cannot be bounds-checked")
 
 
 def _is_memory(operand: Operand) -> bool:

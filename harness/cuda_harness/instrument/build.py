@@ -10,8 +10,8 @@ from cuda_harness.build.toolchain import run_tool, toolchain
 from cuda_harness.errors import Unsupported
 from cuda_harness.findings import Location
 from cuda_harness.instrument.arrays import Arrays
-from cuda_harness.instrument.exact import PLACE_PARAMETER, REPLACEMENTS, Context, ExactRewriter
-from cuda_harness.instrument.fast import FastRewriter
+from cuda_harness.instrument.debug import RESITEMENTS, SITE_PARAMETER, Context, DebugRewriter
+from cuda_harness.instrument.optimized import OptimizedRewriter
 from cuda_harness.instrument.tags import STATE
 from cuda_harness.ptx.ir import Module, Symbol, SymbolByte
 
@@ -30,7 +30,7 @@ class TaggedArray:
 
 @dataclass(frozen=True)
 class CheckedBuild:
-    places: list[Location | None]
+    sites: list[Location | None]
     variables: list[TaggedArray]
     shared_arrays: list[TaggedArray]
     shared_offsets: dict[str, dict[int, int]]
@@ -61,28 +61,28 @@ def instrument(module: Module, entries: list[str], optimized: bool) -> CheckedBu
     arrays = Arrays.of(module, entries)
     offsets = {entry: arrays.shared_offsets(module, entry) for entry in entries}
     _drop_unreachable(module, entries)
-    places: dict[Location | None, int] = {None: 0}
+    sites: dict[Location | None, int] = {None: 0}
     context = Context(
         arrays,
         moved=_make_room_for_the_state(module, arrays),
-        takes_place=_add_place_parameters(module),
-        number_place=lambda at: places.setdefault(at, len(places)),
+        takes_site=_add_site_parameters(module),
+        number_site=lambda at: sites.setdefault(at, len(sites)),
         shared_offsets=offsets,
         has_frames=any(each.space == "local" for f in module.functions.values() for each in f.variables),
     )
     least_shared = {}
     for function in module.functions.values():
         if function.body is not None:
-            rewriter = (FastRewriter if optimized else ExactRewriter)(function, context)
+            rewriter = (OptimizedRewriter if optimized else DebugRewriter)(function, context)
             rewriter.rewrite()
             least_shared[function.name] = rewriter.shared_span
-        elif function.name not in (*REPLACEMENTS, "malloc", "free"):
+        elif function.name not in (*RESITEMENTS, "malloc", "free"):
             raise Unsupported(f"a call of {ptx.display_name(function.name)} cannot be bounds-checked")
     tagged = [
         TaggedArray(arrays.ids[n], n, ptx.display_name(n), v.nbytes) for n, v in arrays.variables.items()
     ]
     return CheckedBuild(
-        places=list(places),
+        sites=list(sites),
         variables=[array for array in tagged if not arrays.is_shared(array.name)],
         shared_arrays=[array for array in tagged if arrays.is_shared(array.name)],
         shared_offsets=offsets,
@@ -112,7 +112,7 @@ def _make_room_for_the_state(module: Module, arrays: Arrays) -> set[str]:
     return set(moved)
 
 
-def _add_place_parameters(module: Module) -> set[str]:
+def _add_site_parameters(module: Module) -> set[str]:
     """A function that is called through a pointer must keep its signature."""
     initial = (item for variable in module.variables.values() for item in variable.initializer)
     mentioned = [item.symbol if isinstance(item, SymbolByte) else item for item in initial]
@@ -122,7 +122,7 @@ def _add_place_parameters(module: Module) -> set[str]:
     changed = set()
     for name, function in module.functions.items():
         if function.body is not None and not function.is_kernel and name not in pointed_at:
-            function.parameters.append(PLACE_PARAMETER)
+            function.parameters.append(SITE_PARAMETER)
             changed.add(name)
     return changed
 

@@ -1,5 +1,5 @@
 // What instrumented kernels call. tags.py explains the pointers and mirrors the structures.
-// A `place` numbers a line of the user's source, and a `site` is twice that, plus one for a write.
+// A `site` numbers a line of the user's source, and an `access_id` is twice that, plus one for a write.
 using u32 = unsigned int;
 using u64 = unsigned long long;
 using i64 = long long;
@@ -74,9 +74,9 @@ __device__ bool raise_to(u64& highest, u64 value) {
 }
 
 // The witness is the access nearest to its array, then the lowest thread, so it is the same in every run.
-__device__ __noinline__ void record(Fault fault, u32 site, Target target, u32 width, u32 alignment, const char* text) {
+__device__ __noinline__ void record(Fault fault, u32 access_id, Target target, u32 width, u32 alignment, const char* text) {
     Log* log = __harness_state.log;
-    Record& record = log->records[site * FAULTS + fault];
+    Record& record = log->records[access_id * FAULTS + fault];
     log->any = 1;
     // A loop that runs off its array in search of a value may never end, now that its reads are skipped.
     const u64 block_size = blockDim.x * blockDim.y * blockDim.z, number = thread_number();
@@ -85,7 +85,7 @@ __device__ __noinline__ void record(Fault fault, u32 site, Target target, u32 wi
     if (fault <= WILD && atomicAdd(&tally, 1) > RUNAWAY * (threads / TALLIES + 1)) asm volatile("exit;");
     // Millions of accesses may come here, and atomics on one address run one at a time.
 #if __CUDA_ARCH__ >= 700
-    const u32 alike = __match_any_sync(__activemask(), site * FAULTS + fault);
+    const u32 alike = __match_any_sync(__activemask(), access_id * FAULTS + fault);
 #else
     const u32 alike = 1u << number % 32;
 #endif
@@ -114,13 +114,13 @@ __device__ __noinline__ void record(Fault fault, u32 site, Target target, u32 wi
 }
 
 // Reads have a sink of their own, so that they give the same every time.
-__device__ __noinline__ char* sink(bool shared, u32 site) {
-    if (!shared) return __harness_state.sink + site % 2 * (GLOBAL_SINK_BYTES / 2);
+__device__ __noinline__ char* sink(bool shared, u32 access_id) {
+    if (!shared) return __harness_state.sink + access_id % 2 * (GLOBAL_SINK_BYTES / 2);
     for (int i = 0; i < SHARED_SINK_BYTES / 2; ++i) __harness_shared[i] = __harness_state.stray_byte;
-    return __harness_shared + site % 2 * (SHARED_SINK_BYTES / 2);
+    return __harness_shared + access_id % 2 * (SHARED_SINK_BYTES / 2);
 }
 
-__device__ __forceinline__ char* admit(Target target, bool shared, u32 width, u32 alignment, u32 site) {
+__device__ __forceinline__ char* admit(Target target, bool shared, u32 width, u32 alignment, u32 access_id) {
     const bool aligned = (target.offset & (alignment - 1)) == 0;
     Fault fault = aligned ? OUT_OF_BOUNDS : MISALIGNED;
     if (target.base) {
@@ -130,12 +130,12 @@ __device__ __forceinline__ char* admit(Target target, bool shared, u32 width, u3
     } else {
         return reinterpret_cast<char*>(target.offset);
     }
-    record(fault, site, target, width, alignment, nullptr);
-    return sink(shared, site);
+    record(fault, access_id, target, width, alignment, nullptr);
+    return sink(shared, access_id);
 }
 
-__device__ void stop_thread(Fault fault, u32 place, const char* text) {
-    record(fault, 2 * place, {}, 0, 0, text);
+__device__ void stop_thread(Fault fault, u32 site, const char* text) {
+    record(fault, 2 * site, {}, 0, 0, text);
     asm volatile("exit;");
 }
 
@@ -144,16 +144,16 @@ __device__ void stop_thread(Fault fault, u32 place, const char* text) {
 extern "C" {
 
 // The real address, or a sink's. An access of no width may point anywhere.
-__device__ __noinline__ char* __harness_check(u64 pointer, u32 width, u32 alignment, u32 site) {
+__device__ __noinline__ char* __harness_check(u64 pointer, u32 width, u32 alignment, u32 access_id) {
     const bool shared = (pointer + (1ull << 55)) >> 56 == SHARED_TAG;
-    return width ? admit(resolve(pointer), shared, width, alignment, site) : sink(shared, site);
+    return width ? admit(resolve(pointer), shared, width, alignment, access_id) : sink(shared, access_id);
 }
 
-__device__ __noinline__ char* __harness_check_frame(char* pointer, char* frame, u32 size, u32 width, u32 alignment, u32 site) {
+__device__ __noinline__ char* __harness_check_frame(char* pointer, char* frame, u32 size, u32 width, u32 alignment, u32 access_id) {
     const Target target = {LOCAL_RECORD, frame, size, pointer - frame};
-    if (target.holds(width)) return __harness_check(u64(pointer), width, alignment, site);
-    record(OUT_OF_BOUNDS, site, target, width, alignment, nullptr);
-    return sink(false, site);
+    if (target.holds(width)) return __harness_check(u64(pointer), width, alignment, access_id);
+    record(OUT_OF_BOUNDS, access_id, target, width, alignment, nullptr);
+    return sink(false, access_id);
 }
 
 __device__ __noinline__ void __harness_copy(char* to, const char* from, u32 count) {
@@ -173,11 +173,11 @@ __device__ __noinline__ char* __harness_space_of(u64 pointer) {
 }
 
 // Ending only the thread keeps the context, and the log with any bad access that led here.
-__device__ void __harness_assert(u64 condition, u64, u32, u64, u64, u32 place) {
-    stop_thread(ASSERT, place, __harness_untag(condition));
+__device__ void __harness_assert(u64 condition, u64, u32, u64, u64, u32 site) {
+    stop_thread(ASSERT, site, __harness_untag(condition));
 }
 
-__device__ void __harness_trap(u32 place) { stop_thread(TRAP, place, nullptr); }
+__device__ void __harness_trap(u32 site) { stop_thread(TRAP, site, nullptr); }
 
 __device__ int __harness_printf(u64 tagged_format, char* arguments, u32) {
     const char* format = __harness_untag(tagged_format);

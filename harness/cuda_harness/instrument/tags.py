@@ -56,7 +56,7 @@ RECORD = np.dtype(
         ("text", "S128"),
     ]
 )
-"""The log has one of these for each site and fault."""
+"""The log has one of these for each access_id and fault."""
 LOG_HEADER_BYTES = 8 + 4 * (1 << 14)
 """A word that says whether anything happened, and the tallies."""
 

@@ -1,7 +1,8 @@
 """The pytest plugin.
 
-Every pytest run on the machine loads `hooks`, `options`, `names`, `briefing`, `interrupts` and `gate`,
-so they import only the standard library and pytest. `gate` brings in the rest once a case turns up.
+Every pytest run on the machine loads `hooks`, `options`, `names`, `run_choices`, `interrupts` and
+`lazy_start`, so they import only the standard library and pytest. `lazy_start` brings in the rest once a case
+turns up.
 
 This module may be loaded a second time, as `harness.plugin`, so it has no hooks that would then run twice.
 """

@@ -8,11 +8,11 @@ from functools import cached_property, partial
 import pytest
 
 from cuda_harness.errors import Unavailable
-from cuda_harness.plugin.briefing import Briefing
 from cuda_harness.plugin.dispatch import Dispatch
 from cuda_harness.plugin.interrupts import Interrupts
 from cuda_harness.plugin.names import MARKER
 from cuda_harness.plugin.progress import Progress, say_past_capture
+from cuda_harness.plugin.run_choices import RunChoices
 from cuda_harness.plugin.saved import SavedFailures
 from cuda_harness.plugin.settings import read_settings, reproduce_command
 from cuda_harness.report.paths import anchored_at, relative_to
@@ -29,11 +29,11 @@ _FINISHED = pytest.StashKey[TestRecord | None]()
 class Executor:
     """Any pytest test can call `run` and then `conclude`; the tests of a `case.yaml` do no more."""
 
-    def __init__(self, config: pytest.Config, briefing: Briefing, interrupts: Interrupts) -> None:
+    def __init__(self, config: pytest.Config, choices: RunChoices, interrupts: Interrupts) -> None:
         self._config = config
         self._interrupts = interrupts
-        self._settings = read_settings(config, briefing)
-        self._saved = SavedFailures(getattr(config, "cache", None), briefing["baseline_failures"])
+        self._settings = read_settings(config, choices)
+        self._saved = SavedFailures(getattr(config, "cache", None), choices["baseline_failures"])
         self._runner = Runner(self._settings)
         self._expected: list[str] = []
         config.add_cleanup(self._runner.close)
@@ -43,7 +43,7 @@ class Executor:
         self._expected = node_ids
 
     @cached_property
-    def greeting(self) -> Dispatch:
+    def run_details(self) -> Dispatch:
         """Starts the worker, and says where cases will run or why they cannot."""
         try:
             environment = self._runner.environment()
@@ -65,9 +65,9 @@ class Executor:
         self, item: pytest.Item, case: Case, variant: Mapping[str, VariantValue], test_id: str
     ) -> TestRecord:
         """Searches one variant, and files the record for the reports."""
-        item.stash[_FINISHED] = None  # Even without a record, the report must carry the greeting.
-        if self.greeting.unavailable:
-            pytest.fail(self.greeting.unavailable, pytrace=False)
+        item.stash[_FINISHED] = None  # Even without a record, the report must carry the run_details.
+        if self.run_details.unavailable:
+            pytest.fail(self.run_details.unavailable, pytrace=False)
         progress = Progress(item.name, partial(say_past_capture, self._config))
 
         def after_example(example: ExampleRecord) -> None:
@@ -114,10 +114,12 @@ class Executor:
         if _STARTING in item.stash:  # xdist cannot send a folder's name that is not UTF-8.
             report.keywords = {encodable(word): value for word, value in report.keywords.items()}
         if call.when == "setup" and _STARTING in item.stash:
-            replace(self.greeting, expected=self._expected, starting=item.stash[_STARTING]).attach_to(report)
+            replace(self.run_details, expected=self._expected, starting=item.stash[_STARTING]).attach_to(
+                report
+            )
             self._expected = []
         elif _FINISHED in item.stash:
-            replace(self.greeting, finished=item.stash[_FINISHED]).attach_to(report)
+            replace(self.run_details, finished=item.stash[_FINISHED]).attach_to(report)
             del item.stash[_FINISHED]
             if isinstance(report.longrepr, tuple):
                 # A skip is listed under the line that raised it, which would be one of ours.
@@ -131,7 +133,7 @@ class Executor:
             record = replace(record, outcome=Outcome.SKIPPED, reason=reason)
         self.file(item, record)
         if recorder := self._config.pluginmanager.get_plugin("cuda_harness.recorder"):
-            recorder.keep(item.nodeid, replace(self.greeting, finished=item.stash[_FINISHED]))
+            recorder.keep(item.nodeid, replace(self.run_details, finished=item.stash[_FINISHED]))
 
 
 def stand_in_for(item: pytest.Item) -> TestRecord:

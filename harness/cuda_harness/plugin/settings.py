@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from cuda_harness.plugin.briefing import Briefing
 from cuda_harness.plugin.options import flag_or_ini
+from cuda_harness.plugin.run_choices import RunChoices
 from cuda_harness.report.words import encodable
 from cuda_harness.runner.settings import Settings
 from cuda_harness.spec import absolute_options
@@ -16,12 +16,12 @@ from cuda_harness.spec import absolute_options
 _FLAGS_THAT_DECIDE_A_VERDICT = ("--cuda-backend", "--cuda-timeout", "--cuda-memory")
 
 
-def read_settings(config: pytest.Config, briefing: Briefing) -> Settings:
+def read_settings(config: pytest.Config, choices: RunChoices) -> Settings:
     ini_folder = config.inipath.parent if config.inipath else config.invocation_params.dir
     return Settings(
         backend=config.getoption("cuda_backend") or "auto",
         profile=config.getoption("cuda_profile"),
-        seed=briefing["seed"],
+        seed=choices["seed"],
         at=config.getoption("cuda_at"),
         sweep=not config.getoption("cuda_no_sweep"),
         timeout=flag_or_ini(config, "cuda_timeout") or Settings.timeout,
@@ -29,8 +29,8 @@ def read_settings(config: pytest.Config, briefing: Briefing) -> Settings:
         time_budget=config.getoption("cuda_time_budget"),
         nvcc_options=absolute_options(config.getini("cuda_nvcc_options"), ini_folder),
         sanitize=config.getoption("cuda_sanitize"),
-        worker_index=briefing["worker_index"],
-        worker_count=briefing["worker_count"],
+        worker_index=choices["worker_index"],
+        worker_count=choices["worker_count"],
     )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import pytest
 
 from cuda_harness.errors import CaseError
-from cuda_harness.plugin.briefing import first_briefing
+from cuda_harness.plugin.run_choices import choose_for_run
 from cuda_harness.plugin.settings import read_settings
 from cuda_harness.runner.settings import Settings
 
@@ -29,6 +29,6 @@ class _Reader:
     @pytest.hookimpl(tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> int:
         """Takes the place of the run."""
-        self.settings = read_settings(config, first_briefing(config, None))
+        self.settings = read_settings(config, choose_for_run(config, None))
         self.python_path = [str(folder) for folder in config.getini("pythonpath")]
         return 0

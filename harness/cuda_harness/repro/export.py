@@ -79,7 +79,7 @@ def _check_destination(output: Path) -> None:
 def _notes(reply: Reply, output: Path, nvcc: list[str], unchecked: list[str]) -> Iterator[str]:
     for finding in reply.findings:
         if finding.verdict is reply.verdict and not finding.noted:
-            where = ", ".join(f"{Path(place.file).name}:{place.line}" for place in finding.locations)
+            where = ", ".join(f"{Path(at.file).name}:{at.line}" for at in finding.locations)
             yield f"{finding.verdict}: {finding.message}{f' ({where})' if where else ''}\n"
             break
     source, program = f"./{output.name}", f"./{output.stem}"

@@ -11,9 +11,9 @@ from cuda_harness.build import Compiled, Program
 from cuda_harness.errors import CaseError, Unsupported
 from cuda_harness.example.data import Data
 from cuda_harness.example.dtypes import Array
+from cuda_harness.example.execution import Executions
 from cuda_harness.example.geometry import planned_launches, program_for
 from cuda_harness.example.launches import Call, NewKernel, Script
-from cuda_harness.example.passes import Player
 from cuda_harness.example.request import Monitor, Phase, Reply
 from cuda_harness.findings import Finding
 
@@ -57,8 +57,8 @@ def _record_loop(data: Data) -> Recording:
             builds = CpuBuilds(program)
             script = _RecordedScript(data, [], builds.compiled)
             recording = script.recording = Recording(program, builds.compiled, script.symbols)
-            player = Player(data, script, builds, None, Monitor(), Reply())
-            result = player.play(_RecordedMachine(builds.main, recording), Phase.LAUNCH)
+            executions = Executions(data, script, builds, None, Monitor(), Reply())
+            result = executions.run(_RecordedMachine(builds.main, recording), Phase.LAUNCH)
         except NewKernel as new:
             kernels.append(new.name)
             continue

@@ -1,7 +1,5 @@
 """One line of likely cause, where the pattern and the launch together leave little doubt."""
 
-import ast
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from math import isqrt, prod
@@ -9,7 +7,8 @@ from math import isqrt, prod
 from cuda_harness.errors import CaseError
 from cuda_harness.example.data import Data
 from cuda_harness.findings import Finding, Verdict
-from cuda_harness.runner.boundaries import Terrain
+from cuda_harness.runner.case_sizes import CaseSizes
+from cuda_harness.search.formula import BlockCounts, Formula, PowerOfTwo, Remainder, Threshold
 
 _OUT_OF_BOUNDS = (Verdict.OUT_OF_BOUNDS_WRITE, Verdict.OUT_OF_BOUNDS_READ)
 _WARP = 32
@@ -17,12 +16,13 @@ _WIDEST_VECTOR = 16
 _MOST_ELEMENTS_A_THREAD = 32
 
 
-def likely_cause(finding: Finding, data: Data, pattern: str | None, terrain: Terrain) -> str | None:
+def likely_cause(finding: Finding, data: Data, pattern: Formula | None, case_sizes: CaseSizes) -> str | None:
     if finding.verdict is Verdict.WRONG_VALUE and pattern and data.has_ties():
         return None  # Which of two equal values wins turns on the sizes too, and looks like any of these.
-    failure = _Failure(finding.verdict, finding.buffer, dict(data.scope.sizes), terrain)
+    failure = _Failure(finding.verdict, finding.buffer, dict(data.scope.sizes), case_sizes)
     try:
-        causes = (cause for alternative in _alternatives(pattern) for cause in _causes(failure, alternative))
+        alternatives = pattern.alternatives if pattern else []
+        causes = (cause for alternative in alternatives for cause in _causes(failure, alternative))
         return next(causes, None) or _empty_input(failure)
     except CaseError:
         return None  # The sizes beside a failure need not make sense to the case.
@@ -33,12 +33,12 @@ class _Failure:
     verdict: Verdict
     buffer: str | None
     sizes: dict[str, int]
-    terrain: Terrain
+    case_sizes: CaseSizes
 
     def blocks(self, **changed: int) -> int:
         """In all launches, with other sizes large enough not to leave a grid empty."""
         sizes = tuple((self.sizes | changed).values())
-        return sum(prod(max(1, extent) for extent in each.grid) for each in self.terrain.launches(sizes))
+        return sum(prod(max(1, extent) for extent in each.grid) for each in self.case_sizes.launches(sizes))
 
     def grid_grows(self, size: str, past: int) -> bool:
         return self.blocks(**{size: past + 1}) > self.blocks(**{size: past})
@@ -52,39 +52,35 @@ class _Failure:
 
     def _spans(self, **changed: int) -> list[int]:
         """The threads along each axis of each launch."""
-        launches = self.terrain.launches(tuple((self.sizes | changed).values()))
+        launches = self.case_sizes.launches(tuple((self.sizes | changed).values()))
         return [a * b for each in launches for a, b in zip(each.grid, each.block, strict=True)]
 
     def block_threads(self, **changed: int) -> set[int]:
-        return {prod(each.block) for each in self.terrain.launches(tuple((self.sizes | changed).values()))}
+        return {prod(each.block) for each in self.case_sizes.launches(tuple((self.sizes | changed).values()))}
 
     def warps_are_whole_only_at(self, size: str, stride: int) -> bool:
         here, at_a_multiple = self.block_threads(), self.block_threads(**{size: stride})
         return any(n % _WARP for n in here) and not any(n % _WARP for n in at_a_multiple)
 
 
-def _alternatives(pattern: str | None) -> list[str]:
+def _causes(failure: _Failure, condition: Formula) -> Iterator[str]:
     """Only a condition that is enough by itself can be the cause."""
-    if pattern is None:
-        return []
-    tree = ast.parse(pattern, mode="eval").body
-    parts = tree.values if isinstance(tree, ast.BoolOp) and isinstance(tree.op, ast.Or) else [tree]
-    return [ast.get_source_segment(pattern, part) or pattern for part in parts]
-
-
-def _causes(failure: _Failure, condition: str) -> Iterator[str]:
-    if not eval(condition, dict(failure.sizes)):
+    if not condition.holds(tuple(failure.sizes.values())):
         return
-    if match := re.fullmatch(r"(?:\w+ > \d+ and )*(\w+) % (\d+) != 0", condition):
-        yield from _ragged(failure, match[1], int(match[2]))
-    elif re.fullmatch(r"[\w *]+ >=? 2\*\*3[12]", condition) and failure.verdict is not Verdict.INVALID_LAUNCH:
-        yield "an index overflows 32 bits"
-    elif match := re.fullmatch(r"(\w+) >(=?) ([\d*]+)", condition):
-        yield from _beyond(failure, match[1], eval(match[3]) - bool(match[2]))
-    elif match := re.fullmatch(r"(\w+) & \(\1 - 1\) != 0", condition):
-        yield f"the kernel assumes that {match[1]} is a power of two"
-    elif match := re.fullmatch(r"\((\w+) \+ \d+\) // \d+ != \((\w+) \+ \d+\) // \d+", condition):
-        yield f"the grid has {match[1]} and {match[2]} the wrong way round"
+    parts = [(comparison.subject, comparison.operator) for comparison in condition.comparisons]
+    match parts:
+        case [(Threshold(_, bound), ">" | ">=")] if bound in (2**31, 2**32):
+            if failure.verdict is not Verdict.INVALID_LAUNCH:
+                yield "an index overflows 32 bits"
+        case [(Threshold(size, bound), ">" | ">=" as operator)] if size in failure.sizes:
+            yield from _beyond(failure, size, bound - (operator == ">="))
+        case [(PowerOfTwo(size), "!=")]:
+            yield f"the kernel assumes that {size} is a power of two"
+        case [(BlockCounts(first, second), "!=")]:
+            yield f"the grid has {first} and {second} the wrong way round"
+    match [part for part in parts if not (isinstance(part[0], Threshold) and part[1] == ">")]:
+        case [(Remainder(size, stride), "!=")]:
+            yield from _ragged(failure, size, stride)
 
 
 def _ragged(failure: _Failure, size: str, stride: int) -> Iterator[str]:
@@ -99,7 +95,7 @@ def _ragged(failure: _Failure, size: str, stride: int) -> Iterator[str]:
     elif verdict in _OUT_OF_BOUNDS and rounded_up and not rounded_down:
         yield "the last partial block has no guard"
     elif verdict in _OUT_OF_BOUNDS:
-        part = "tile" if stride > _WIDEST_VECTOR or stride in failure.terrain.block_extents else "group"
+        part = "tile" if stride > _WIDEST_VECTOR or stride in failure.case_sizes.block_extents else "group"
         yield f"the last partial {part} of {stride} along {size} is accessed as if it were whole"
     elif verdict is Verdict.UNWRITTEN_OUTPUT:
         yield f"nothing handles the last {size} % {stride} elements"
@@ -121,7 +117,7 @@ def _beyond(failure: _Failure, size: str, limit: int) -> Iterator[str]:
             yield f"it begins with the second block along {size}, and nothing orders one block after another"
     elif verdict is Verdict.UNWRITTEN_OUTPUT and failure.launch_ends_at(size, limit):
         yield f"the launch covers {size} only up to {limit}, and does not grow there"
-    elif verdict in _OUT_OF_BOUNDS and failure.buffer not in (None, *failure.terrain.buffer_names):
+    elif verdict in _OUT_OF_BOUNDS and failure.buffer not in (None, *failure.case_sizes.buffer_names):
         yield f"{failure.buffer} has room for {size} only up to {limit}"
     elif limit == _WARP and min(threads, default=0) > _WARP and verdict is Verdict.WRONG_VALUE:
         yield f"the result is right only while one warp covers {size}"
@@ -134,7 +130,7 @@ def _beyond(failure: _Failure, size: str, limit: int) -> Iterator[str]:
 def _empty_input(failure: _Failure) -> str | None:
     empty = [name for name, value in failure.sizes.items() if value == 0]
     if failure.verdict is Verdict.INVALID_LAUNCH and empty:
-        launches = failure.terrain.launches(tuple(failure.sizes.values()))
+        launches = failure.case_sizes.launches(tuple(failure.sizes.values()))
         if any(0 in each.grid for each in launches):
             return f"the launch is not skipped when {empty[0]} is 0"
     return None

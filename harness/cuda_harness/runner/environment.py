@@ -6,13 +6,13 @@ from typing import Literal
 
 import psutil
 
-from cuda_harness.backends.limits import Limits
+from cuda_harness.backends.protocol import Limits
 from cuda_harness.build.toolchain import toolchain
 from cuda_harness.errors import Unavailable
 from cuda_harness.example.request import Phase
 from cuda_harness.runner.settings import Settings
 from cuda_harness.spec.builtins import cdiv
-from cuda_harness.worker.messages import Ready, Start
+from cuda_harness.worker.channel import Ready, Start
 from cuda_harness.worker.supervisor import Worker
 
 _HOST_SHARE = 10

@@ -9,9 +9,9 @@ from cuda_harness.errors import CaseError
 from cuda_harness.findings import Finding, Location, Verdict
 from cuda_harness.report.record import Excused
 from cuda_harness.report.words import first_line
-from cuda_harness.runner.boundaries import Terrain
-from cuda_harness.runner.evidence import NEEDED_CHECK, Example
-from cuda_harness.runner.inquiry import Inquiry
+from cuda_harness.runner.case_search import CaseSearch
+from cuda_harness.runner.case_sizes import CaseSizes
+from cuda_harness.runner.examples import NEEDED_CHECK, Example
 from cuda_harness.search import Conclusion, Sizes
 from cuda_harness.spec import Case, Scope
 from cuda_harness.spec.case import KnownFailure, Variant
@@ -35,15 +35,17 @@ class Absence:
         return f"{problem}\n\nIf it is repaired, take it out of known_failures."
 
 
-def absences(inquiry: Inquiry, conclusion: Conclusion, exact: bool) -> Iterable[Absence]:
+def absences(case_search: CaseSearch, conclusion: Conclusion, exact: bool) -> Iterable[Absence]:
     """`exact` says that the user chose the sizes."""
-    case, terrain = inquiry.case, inquiry.terrain
+    case, case_sizes = case_search.case, case_search.case_sizes
     for at, entry in enumerate(case.known_failures):
-        if at in inquiry.shown:
+        if at in case_search.shown:
             continue
-        inside = {sizes: each for sizes, each in inquiry.examples.items() if _covers(entry, terrain, sizes)}
-        budgets = list(_budgets_in_the_way(entry, case, terrain, conclusion.left_out))
-        if inside or budgets or not is_for_other_variants(entry.when, case, terrain.variant):
+        inside = {
+            sizes: each for sizes, each in case_search.examples.items() if _covers(entry, case_sizes, sizes)
+        }
+        budgets = list(_budgets_in_the_way(entry, case, case_sizes, conclusion.left_out))
+        if inside or budgets or not is_for_other_variants(entry.when, case, case_sizes.variant):
             excuse = _excuse(entry, inside, budgets, conclusion.light)
             yield Absence(entry, "--cuda-at chose the sizes" if exact else excuse)
 
@@ -52,7 +54,9 @@ def excused_places(case: Case, examples: Iterable[Example]) -> list[Excused]:
     counts = Counter(
         place
         for example in examples
-        for place in {_place(each) for each in example.reply.findings if each.known_failure is not None}
+        for place in {
+            _excused_place(each) for each in example.reply.findings if each.known_failure is not None
+        }
     )
     return [
         Excused(case.known_failures[at].reason, verdict, lines, buffer or None, count)
@@ -91,7 +95,7 @@ def blanket_warnings(case: Case, examples: Collection[Example]) -> Iterator[str]
             )
 
 
-def _place(finding: Finding) -> tuple[int, int, Verdict, tuple[Location, ...], str]:
+def _excused_place(finding: Finding) -> tuple[int, int, Verdict, tuple[Location, ...], str]:
     lines, verdict = tuple(sorted(set(finding.locations))), finding.verdict
     return finding.known_failure or 0, verdict.rank, verdict, lines, finding.buffer or ""
 
@@ -110,18 +114,18 @@ def _separate_lines(by_example: list[list[Finding]]) -> list[str]:
     return [" with ".join(map(str, each)) for each in sorted(lines - (on_the_way - written)) if each]
 
 
-def _covers(entry: KnownFailure, terrain: Terrain, sizes: Sizes) -> bool:
-    return terrain.scope(sizes).holds(entry.when)
+def _covers(entry: KnownFailure, case_sizes: CaseSizes, sizes: Sizes) -> bool:
+    return case_sizes.scope(sizes).holds(entry.when)
 
 
 def _budgets_in_the_way(
-    entry: KnownFailure, case: Case, terrain: Terrain, left_out: Mapping[Sizes, str]
+    entry: KnownFailure, case: Case, case_sizes: CaseSizes, left_out: Mapping[Sizes, str]
 ) -> Iterator[str]:
     for sizes, budget in left_out.items():
-        if budget == "memory" and entry.when and terrain.may_make_data(entry.when):
-            may_cover = _is_possible(entry.when, case, terrain.variant, doubt=True)
+        if budget == "memory" and entry.when and case_sizes.may_make_data(entry.when):
+            may_cover = _is_possible(entry.when, case, case_sizes.variant, doubt=True)
         else:
-            may_cover = _covers(entry, terrain, sizes)
+            may_cover = _covers(entry, case_sizes, sizes)
         if may_cover:
             yield budget
 
@@ -136,7 +140,7 @@ def is_for_other_variants(when: Expression | None, case: Case, variant: Variant)
 def _is_possible(condition: Expression, case: Case, variant: Variant, doubt: bool) -> bool:
     """Whether the variant leaves it a chance. `doubt` answers for a comparison of a size with a variant."""
     if isinstance(tree := condition.tree, ast.BoolOp):
-        parts = (Expression.parse(ast.unparse(part), condition.place) for part in tree.values)
+        parts = (Expression.parse(ast.unparse(part), condition.span) for part in tree.values)
         combine = all if isinstance(tree.op, ast.And) else any
         return combine(_is_possible(part, case, variant, doubt) for part in parts)
     names = list(condition.names)

@@ -1,4 +1,4 @@
-"""How much work each profile spends, in steps of about a nanosecond."""
+"""How much work each profile spends, in nanoseconds, roughly."""
 
 from dataclasses import dataclass
 
@@ -6,13 +6,13 @@ from cuda_harness.example.request import Bounds, DataKind, Reply, Request
 from cuda_harness.findings import Verdict
 from cuda_harness.runner.environment import Environment
 from cuda_harness.runner.settings import Settings
-from cuda_harness.search import STEPS_PER_SECOND, Budget, Probe
+from cuda_harness.search import WORK_PER_SECOND, Budget, Probe
 
-_MISHAP = 10**15
+_WORKER_LOSS = 10**15
 """The work of a hang or a crash: more than any example may take."""
-_EXACT_BOUNDS_BYTES = 256 << 20
+_DEBUG_BOUNDS_BYTES = 256 << 20
 _NIGHTLY_SECONDS = 60.0
-_INSTRUCTIONS_PER_STEP = 2
+_STEPS_PER_WORK = 2
 _LOOP_TURN = 100_000
 _ENOUGH_TO_SEE_A_HANG = 2**33
 """Instructions. With fewer, an endless loop would look like a size that is too large."""
@@ -21,18 +21,18 @@ _ALL_KINDS = tuple(DataKind)
 
 @dataclass(frozen=True)
 class Prices:
-    """In steps. Emulated instructions come on top."""
+    """Emulated steps come on top."""
 
     example: int
-    one_pass: int
-    byte_in_a_pass: float
+    execution: int
+    byte: float
     thread: int
     """A guess, until the kernel has run."""
-    usual_passes: int
+    usual_executions: int
 
 
-_ON_CPU = Prices(example=150_000, one_pass=300_000, byte_in_a_pass=3, thread=30, usual_passes=1)
-_ON_GPU = Prices(example=100_000, one_pass=150_000, byte_in_a_pass=1.5, thread=1, usual_passes=2)
+_ON_CPU = Prices(example=150_000, execution=300_000, byte=3, thread=30, usual_executions=1)
+_ON_GPU = Prices(example=100_000, execution=150_000, byte=1.5, thread=1, usual_executions=2)
 
 
 @dataclass(frozen=True)
@@ -43,13 +43,13 @@ class Plan:
     """Instructions that one pass may emulate."""
 
     def guess_work(self, nbytes: int, threads: int) -> int:
-        return self._host_work(nbytes, self.prices.usual_passes) + self.prices.thread * threads
+        return self._host_work(nbytes, self.prices.usual_executions) + self.prices.thread * threads
 
     def work_done(self, reply: Reply, probe: Probe) -> int:
         if reply.verdict is Verdict.TIMEOUT or reply.cost_a_worker:
-            return _MISHAP
+            return _WORKER_LOSS
         looping = reply.loop_turns * (_LOOP_TURN + probe.nbytes // 4)
-        return self._host_work(probe.nbytes, reply.passes) + looping + reply.steps // _INSTRUCTIONS_PER_STEP
+        return self._host_work(probe.nbytes, reply.executions) + looping + reply.steps // _STEPS_PER_WORK
 
     @property
     def on_gpu(self) -> bool:
@@ -59,22 +59,22 @@ class Plan:
         """What the CPU checker added to a run on a GPU."""
         if not self.on_gpu or not reply.steps:
             return 0
-        its_passes = reply.passes // (self.prices.usual_passes + 1)
-        host_work = self._host_work(probe.nbytes, its_passes) - self.prices.example
-        return host_work + reply.steps // _INSTRUCTIONS_PER_STEP
+        its_executions = reply.executions // (self.prices.usual_executions + 1)
+        host_work = self._host_work(probe.nbytes, its_executions) - self.prices.example
+        return host_work + reply.steps // _STEPS_PER_WORK
 
     def request(self, sizes: dict[str, int], probe: Probe, thorough: bool) -> Request:
         return Request(
             sizes,
             kinds=_ALL_KINDS if thorough else _ALL_KINDS[:1],
-            bounds=Bounds.EXACT if probe.nbytes <= _EXACT_BOUNDS_BYTES else Bounds.OPTIMIZED,
+            bounds=Bounds.DEBUG if probe.nbytes <= _DEBUG_BOUNDS_BYTES else Bounds.OPTIMIZED,
             races=probe.work <= self.emulation,
             allowance=self.emulation,
         )
 
-    def _host_work(self, nbytes: int, passes: int) -> int:
+    def _host_work(self, nbytes: int, executions: int) -> int:
         prices = self.prices
-        return prices.example + passes * (prices.one_pass + int(prices.byte_in_a_pass * nbytes))
+        return prices.example + executions * (prices.execution + int(prices.byte * nbytes))
 
 
 def plan_for(settings: Settings, environment: Environment) -> Plan:
@@ -85,7 +85,7 @@ def plan_for(settings: Settings, environment: Environment) -> Plan:
         checker = 2 * 10**7
     else:
         seconds = settings.time_budget or _NIGHTLY_SECONDS
-        work = int(seconds * STEPS_PER_SECOND / 2)
+        work = int(seconds * WORK_PER_SECOND / 2)
         budget = Budget(work, work, memory, builds=32, draws=500, seconds=seconds, dense=8200, mixtures=2000)
         checker = 10**8
     if on_gpu:

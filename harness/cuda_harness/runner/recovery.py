@@ -5,21 +5,21 @@ from signal import Signals
 from msgspec.structs import replace
 
 from cuda_harness.errors import CaseError
+from cuda_harness.example.checks import RACE_CHECKS
 from cuda_harness.example.data import Data
 from cuda_harness.example.excuses import excused
 from cuda_harness.example.geometry import planned_launches
 from cuda_harness.example.request import Bounds, DataKind, Phase, Reply, Request
-from cuda_harness.example.trial import RACE_CHECKS
 from cuda_harness.findings import Check, Finding, Verdict
 from cuda_harness.spec import Scope
-from cuda_harness.spec.place import shown
-from cuda_harness.worker.messages import Test
+from cuda_harness.spec.span import shown
+from cuda_harness.worker.channel import Test
 from cuda_harness.worker.supervisor import Worker, WorkerLost
 
 _SIGNALS_OF_A_FAULT = {Signals.SIGSEGV, Signals.SIGBUS, Signals.SIGILL, Signals.SIGFPE, Signals.SIGABRT}
 
 
-class Resilient:
+class RestartingWorker:
     def __init__(self, worker: Worker, test: Test) -> None:
         self._worker = worker
         self._test = test
@@ -55,7 +55,7 @@ class Resilient:
             reply.dropped |= dict.fromkeys(RACE_CHECKS, f"the race checker {loss}")
             return reply
         if loss.phase is Phase.CHECKED_LAUNCH and request.bounds is Bounds.OPTIMIZED and not self._has_hung:
-            return self.examine(replace(request, bounds=Bounds.EXACT))
+            return self.examine(replace(request, bounds=Bounds.DEBUG))
         # Only the plain build can show that a kernel hangs or crashes: the checked one is slower and larger.
         if loss.phase is Phase.CHECKED_LAUNCH and not (loss.timed_out and self._has_hung):
             reply = self.examine(replace(request, bounds=Bounds.OFF))

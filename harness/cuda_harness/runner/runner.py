@@ -6,17 +6,17 @@ from dataclasses import replace
 
 from cuda_harness.errors import CaseError, Unavailable
 from cuda_harness.report.record import ExampleRecord, Outcome, TestRecord
-from cuda_harness.runner.boundaries import Terrain
+from cuda_harness.runner.case_search import CannotRun, CaseSearch
+from cuda_harness.runner.case_sizes import CaseSizes
 from cuda_harness.runner.conclusion import conclusion_so_far, record_examples, record_failures, record_outcome
 from cuda_harness.runner.environment import Environment, open_backend
-from cuda_harness.runner.inquiry import CannotRun, Inquiry
 from cuda_harness.runner.profiles import plan_for
-from cuda_harness.runner.recovery import Resilient
+from cuda_harness.runner.recovery import RestartingWorker
 from cuda_harness.runner.sanitizer import sanitizer_path, second_opinion
 from cuda_harness.runner.settings import Settings
 from cuda_harness.spec import Case
 from cuda_harness.spec.case import Variant
-from cuda_harness.worker.messages import Test
+from cuda_harness.worker.channel import Test
 from cuda_harness.worker.supervisor import Worker
 
 Progress = Callable[[ExampleRecord], None]
@@ -53,7 +53,7 @@ class Runner:
         record = TestRecord(test_id, case.name, variant, Outcome.SKIPPED, description=case.description)
         started = time.monotonic()
         try:
-            self._investigate(record, self._inquiry(case, variant, progress), first, reproduce)
+            self._investigate(record, self._case_search(case, variant, progress), first, reproduce)
         except CannotRun as reason:
             record.outcome, record.reason = Outcome.SKIPPED, str(reason)
         except (CaseError, Unavailable) as error:
@@ -75,28 +75,32 @@ class Runner:
                 sanitizer_path()
         return self._opened
 
-    def _inquiry(self, case: Case, variant: Variant, progress: Progress | None) -> Inquiry:
+    def _case_search(self, case: Case, variant: Variant, progress: Progress | None) -> CaseSearch:
         settings, (environment, worker) = self._settings, self._open()
         case = replace(case, options=settings.nvcc_options + case.options)
         plan = plan_for(settings, environment)
-        terrain = Terrain(case, variant, settings.seed, environment.limits, plan)
-        return Inquiry(case, terrain, plan, Resilient(worker, Test(case, variant, settings.seed)), progress)
+        case_sizes = CaseSizes(case, variant, settings.seed, environment.limits, plan)
+        return CaseSearch(
+            case, case_sizes, plan, RestartingWorker(worker, Test(case, variant, settings.seed)), progress
+        )
 
     def _investigate(
-        self, record: TestRecord, inquiry: Inquiry, first: Sequence[Mapping[str, int]], reproduce: str
+        self, record: TestRecord, case_search: CaseSearch, first: Sequence[Mapping[str, int]], reproduce: str
     ) -> None:
         settings = self._settings
         try:
             conclusion = (
-                inquiry.explore(settings, first) if settings.at is None else inquiry.run_at(settings.at)
+                case_search.explore(settings, first)
+                if settings.at is None
+                else case_search.run_at(settings.at)
             )
             if settings.sanitize:
-                test = Test(inquiry.case, record.variant, settings.seed)
-                conclusion = second_opinion(inquiry, conclusion, test, settings)
+                test = Test(case_search.case, record.variant, settings.seed)
+                conclusion = second_opinion(case_search, conclusion, test, settings)
         except (KeyboardInterrupt, CaseError):
-            record_examples(record, inquiry)
-            record_failures(record, inquiry, conclusion_so_far(inquiry), settings, reproduce)
+            record_examples(record, case_search)
+            record_failures(record, case_search, conclusion_so_far(case_search), settings, reproduce)
             raise
-        record_examples(record, inquiry)
-        record_failures(record, inquiry, conclusion, settings, reproduce)
-        record_outcome(record, inquiry, conclusion, settings)
+        record_examples(record, case_search)
+        record_failures(record, case_search, conclusion, settings, reproduce)
+        record_outcome(record, case_search, conclusion, settings)

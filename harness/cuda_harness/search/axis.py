@@ -1,28 +1,39 @@
 """The values of one size, and those among them where kernels tend to break."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from random import Random
 
-from cuda_harness.search.problem import Dimension
+Sizes = tuple[int, ...]
+"""A value for each axis, in declared order."""
 
 _FEW_VALUES = 24
 
 
 class Axis:
-    def __init__(self, dimension: Dimension, strides: Iterable[int], limits: Iterable[int]) -> None:
-        self.name = dimension.name
-        self.values = dimension.values
+    def __init__(
+        self,
+        name: str,
+        values: Sequence[int],
+        boundaries: Sequence[int] = (),
+        strides: Iterable[int] = (),
+        limits: Iterable[int] = (),
+    ) -> None:
+        """`values` ascend, and are not empty. `boundaries` are those that the case names."""
+        self.name, self.values, self._boundaries = name, values, boundaries
         self.low, self.high = self.values[0], self.values[-1]
-        self.strides = sorted(s for s in {*strides, *dimension.boundaries} if 1 < s <= self.high)
+        self.strides = sorted(s for s in {*strides, *boundaries} if 1 < s <= self.high)
         marks = {2**power for power in range(self.high.bit_length())}
         marks |= {blocks * stride for stride in self.strides for blocks in (1, 2, 3)}
-        marks |= {*limits, *dimension.boundaries}
+        marks |= {*limits, *boundaries}
         # The last whole block of the range, which is seldom a power of two.
         marks |= {self.high - self.high % stride for stride in self.strides[-1:]}
         ends = self.values if len(self.values) <= _FEW_VALUES else [*self.values[:7], *self.values[-2:]]
         self.rungs = sorted({*ends, *(value for mark in marks for value in self.around(mark))})
         """The boundary values, ascending."""
+
+    def with_boundaries(self, strides: Iterable[int], limits: Iterable[int]) -> "Axis":
+        return Axis(self.name, self.values, self._boundaries, strides, limits)
 
     def __contains__(self, value: int) -> bool:
         return self.snap(value) == value

@@ -7,8 +7,7 @@ from itertools import chain, islice, pairwise, product, zip_longest
 from math import prod
 from random import Random
 
-from cuda_harness.search.axis import Axis
-from cuda_harness.search.problem import Sizes
+from cuda_harness.search.axis import Axis, Sizes
 from cuda_harness.search.space import Space, replaced
 
 Ray = Callable[[int], Sizes | None]

@@ -1,20 +1,20 @@
-"""What a search may spend. Work is counted in steps, not seconds, so a search repeats on any host."""
+"""What a search may spend. Work is reckoned, not timed, so a search repeats on any host."""
 
 import time
 from dataclasses import dataclass
 
 THOROUGH = 4
 """What a thorough run costs, in light ones."""
-STEPS_PER_SECOND = 10**9
+WORK_PER_SECOND = 10**9
 """Roughly. Only a search with a deadline relies on it, so as not to start what it cannot finish."""
 
 
 @dataclass(frozen=True)
 class Budget:
     work: int
-    """Steps for exploring. The tops of the ranges, small ranges and failures have purses of their own."""
+    """Work for exploring. The tops of the ranges, small ranges and failures have budgets of their own."""
     example_work: int
-    """Steps for one light run."""
+    """Work for one light run."""
     memory: int
     """Bytes in one example. Never exceeded."""
     builds: int
@@ -27,52 +27,52 @@ class Budget:
     """How many consecutive values of each size to try, from its smallest."""
     mixtures: int = 300
     """How many random combinations of boundaries to try."""
-    mishaps: int = 3
+    worker_losses: int = 3
     """After this many hangs or crashes, exploring keeps to sizes below them."""
 
 
 @dataclass
-class Purse:
+class WorkBudget:
     """What is left for one stage of the search."""
 
     work: float
-    mishaps: int
+    worker_losses: int
     builds: int
     deadline: float | None = None
-    parent: "Purse | None" = None
+    parent: "WorkBudget | None" = None
 
-    def share(self, fraction: float) -> "Purse":
+    def share(self, fraction: float) -> "WorkBudget":
         """A part of what is left. Whatever it does not spend stays here."""
         deadline = self.deadline
         if deadline is not None:
             deadline -= (1 - fraction) * max(0, deadline - time.monotonic())
-        return Purse(self.work * fraction, self.mishaps, self.builds, deadline, parent=self)
+        return WorkBudget(self.work * fraction, self.worker_losses, self.builds, deadline, parent=self)
 
-    def beside(self, work: float) -> "Purse":
+    def beside(self, work: float) -> "WorkBudget":
         """Further work, by the same deadline."""
-        return Purse(work, self.mishaps, self.builds, self.deadline)
+        return WorkBudget(work, self.worker_losses, self.builds, self.deadline)
 
-    def spend(self, work: int, *, mishap: bool) -> None:
+    def spend(self, work: int, *, lost_worker: bool) -> None:
         self.work -= work
-        self.mishaps -= mishap
+        self.worker_losses -= lost_worker
         if self.parent:
-            self.parent.spend(work, mishap=mishap)
+            self.parent.spend(work, lost_worker=lost_worker)
 
     def lacks(self, work: float = 1) -> str | None:
         """The budget that has not this much left, if there is one."""
-        if self.deadline is not None and time.monotonic() + work / STEPS_PER_SECOND >= self.deadline:
+        if self.deadline is not None and time.monotonic() + work / WORK_PER_SECOND >= self.deadline:
             return "time"
-        return "work" if self.work < work or self.mishaps <= 0 else None
+        return "work" if self.work < work or self.worker_losses <= 0 else None
 
 
 @dataclass(frozen=True)
-class Purses:
-    exploring: Purse
-    shrinking: Purse
-    pattern: Purse
+class StageBudgets:
+    exploring: WorkBudget
+    shrinking: WorkBudget
+    pattern: WorkBudget
 
     @classmethod
-    def of(cls, budget: Budget) -> "Purses":
+    def of(cls, budget: Budget) -> "StageBudgets":
         """Only a failing test pays for the last two. Time that one stage leaves goes to the next."""
 
         def after(share: float) -> float | None:
@@ -80,9 +80,9 @@ class Purses:
 
         dear_failure = max(2 * budget.work, 8 * budget.example_work)
         return cls(
-            exploring=Purse(budget.work, 2 * budget.mishaps, budget.builds, after(0.7)),
-            shrinking=Purse(dear_failure, 5 * budget.mishaps, 2 * budget.builds, after(0.9)),
-            pattern=Purse(dear_failure, budget.mishaps, 4 * budget.builds, after(1)),
+            exploring=WorkBudget(budget.work, 2 * budget.worker_losses, budget.builds, after(0.7)),
+            shrinking=WorkBudget(dear_failure, 5 * budget.worker_losses, 2 * budget.builds, after(0.9)),
+            pattern=WorkBudget(dear_failure, budget.worker_losses, 4 * budget.builds, after(1)),
         )
 
     def prolong_exploring(self) -> None:

@@ -11,11 +11,11 @@ from hypothesis import HealthCheck, Phase, Verbosity, configuration, find, setti
 from hypothesis import strategies as st
 from hypothesis.errors import NoSuchExample
 
-from cuda_harness.search.axis import Axis
-from cuda_harness.search.budget import THOROUGH, Purse
-from cuda_harness.search.problem import Origin, Sizes
+from cuda_harness.search.axis import Axis, Sizes
+from cuda_harness.search.budget import THOROUGH, WorkBudget
+from cuda_harness.search.history import History, Symptom, symptom_of
+from cuda_harness.search.problem import Origin
 from cuda_harness.search.space import replaced
-from cuda_harness.search.trials import Symptom, Trials, symptom_of
 
 _SHRINK_CALLS = 60
 _BASE = 64
@@ -25,14 +25,14 @@ class _Stop(BaseException):
     """Ends Hypothesis's run at once. It would take an `Exception` for a failure, and retry it."""
 
 
-def draw(trials: Trials, purse: Purse, rng: Random) -> None:
+def draw(history: History, work_budget: WorkBudget, rng: Random) -> None:
     """Spend the budget's draws, starting over after each new bug."""
-    strategy = st.tuples(*map(_values, trials.space.axes))
-    left = trials.budget.draws if trials.space.axes else 0
-    while left > 0 and not trials.is_spent(purse):
-        hunt = _Hunt(trials, purse, left)
+    strategy = st.tuples(*map(_values, history.space.axes))
+    left = history.budget.draws if history.space.axes else 0
+    while left > 0 and not history.is_spent(work_budget):
+        hunt = _Hunt(history, work_budget, left)
         _find(strategy, hunt, left, rng)
-        if hunt.quarry is None:
+        if hunt.target is None:
             return
         left -= hunt.drawn
 
@@ -62,42 +62,42 @@ def _below(count: int) -> st.SearchStrategy[int]:
 class _Hunt:
     """The condition that Hypothesis tries to meet: a bug not seen before, and from then on that same bug."""
 
-    def __init__(self, trials: Trials, purse: Purse, draws: int) -> None:
-        self.trials, self.purse = trials, purse
-        self.known = set(trials.failures)
-        self.quarry: Symptom | None = None
+    def __init__(self, history: History, work_budget: WorkBudget, draws: int) -> None:
+        self.history, self.work_budget = history, work_budget
+        self.known = set(history.failures)
+        self.target: Symptom | None = None
         self.drawn = self.shrunk = 0
         self.symptoms: dict[Sizes, Symptom | None] = {}
         """By draw. Hypothesis replays draws and demands the same answer, though what is cheap has changed."""
-        self.ceiling = max(2 * purse.work / (THOROUGH * draws), 2 * trials.costs.cheapest)
+        self.ceiling = max(2 * work_budget.work / (THOROUGH * draws), 2 * history.costs.cheapest)
 
     @property
     def is_over(self) -> bool:
-        return self.trials.is_spent(self.purse) or self.shrunk >= _SHRINK_CALLS
+        return self.history.is_spent(self.work_budget) or self.shrunk >= _SHRINK_CALLS
 
-    def shows_quarry(self, drawn: Sizes) -> bool:
-        if self.quarry:
+    def shows_target(self, drawn: Sizes) -> bool:
+        if self.target:
             self.shrunk += 1
-            return self._run(drawn, Origin.SHRINK) == self.quarry
+            return self._run(drawn, Origin.SHRINK) == self.target
         self.drawn += 1
         if (symptom := self._run(drawn, Origin.HYPOTHESIS)) not in self.known:
-            self.quarry = symptom
-        return self.quarry is not None
+            self.target = symptom
+        return self.target is not None
 
     def _run(self, drawn: Sizes, origin: Origin) -> Symptom | None:
         if drawn not in self.symptoms:
             sizes = self._tamed(drawn)
-            result = None if sizes is None else self.trials.run(sizes, origin, self.purse)
+            result = None if sizes is None else self.history.run(sizes, origin, self.work_budget)
             self.symptoms[drawn] = symptom_of(result)
         return self.symptoms[drawn]
 
     def _tamed(self, sizes: Sizes) -> Sizes | None:
         """Make a draw admissible and cheap, where a filter would throw most draws away."""
-        space = self.trials.space
+        space = self.history.space
         while True:
             largest = max(range(len(sizes)), key=lambda i: space.axes[i].index(sizes[i]))
             settled = space.settle(sizes, largest)
-            if settled and self.trials.costs_at_most(settled, self.ceiling):
+            if settled and self.history.costs_at_most(settled, self.ceiling):
                 return settled
             smaller = replaced(sizes, largest, space.axes[largest].snap(_without_top_bit(sizes[largest])))
             if smaller == sizes:
@@ -131,7 +131,7 @@ def _find(strategy: st.SearchStrategy[Sizes], hunt: _Hunt, draws: int, rng: Rand
             running = pool.submit(_run_hypothesis, strategy, ask, draws, rng)
             running.add_done_callback(lambda _: drawn.put(None))
             while (sizes := drawn.get()) is not None and not hunt.is_over:
-                answers.put(hunt.shows_quarry(sizes))
+                answers.put(hunt.shows_target(sizes))
         finally:
             answers.put(None)
     running.result()

@@ -4,17 +4,8 @@ from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-Sizes = tuple[int, ...]
-"""A value for each dimension, in declared order."""
-
-
-@dataclass(frozen=True)
-class Dimension:
-    name: str
-    values: Sequence[int]
-    """Ascending: a `range`, or the case's own list."""
-    boundaries: tuple[int, ...] = ()
-    """Extra ones that the case names."""
+from cuda_harness.search.axis import Axis, Sizes
+from cuda_harness.search.formula import Formula
 
 
 @dataclass(frozen=True)
@@ -23,7 +14,7 @@ class Probe:
 
     nbytes: int
     work: int
-    """A rough guess at one light run, in steps of about a nanosecond. `Result.work` has the real figure."""
+    """A rough guess at one light run, in nanoseconds, roughly. `Result.work` has the real figure."""
     measures: Mapping[str, int] = field(default_factory=dict)
     """Derived values that have boundaries of their own, by an expression over the sizes where one exists."""
     refused: bool = False
@@ -63,7 +54,7 @@ class Result:
 
 @dataclass(frozen=True)
 class Problem:
-    dimensions: Sequence[Dimension]
+    axes: Sequence[Axis]
     strides: frozenset[int]
     """Numbers whose multiples are boundaries: the block, divisors, the warp, vector widths, shared arrays."""
     limits: frozenset[int]
@@ -88,7 +79,7 @@ class Bug:
 @dataclass(frozen=True)
 class Conclusion:
     bugs: Sequence[Bug]
-    pattern: str | None
+    pattern: Formula | None
     left_out: Mapping[Sizes, str]
     """Boundary sizes that a budget kept from running, and which budget."""
     light: Collection[Sizes] = ()

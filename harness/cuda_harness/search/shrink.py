@@ -5,10 +5,11 @@ from bisect import bisect_left
 from collections.abc import Callable
 from itertools import combinations, permutations, product
 
-from cuda_harness.search.budget import THOROUGH, Purse
-from cuda_harness.search.problem import Origin, Sizes
+from cuda_harness.search.axis import Sizes
+from cuda_harness.search.budget import THOROUGH, WorkBudget
+from cuda_harness.search.history import History, Symptom, symptom_of
+from cuda_harness.search.problem import Origin
 from cuda_harness.search.space import replaced
-from cuda_harness.search.trials import Symptom, Trials, symptom_of
 
 _SHORT_STEPS = range(1, 13)
 """Tried besides the strides. They find a period that the case does not mention, and hop over flaky passes."""
@@ -22,14 +23,19 @@ Line = Callable[[int], Sizes | None]
 class Shrinker:
     """Moves go upward from below wherever they can: a pass is cheap, but a failure may be a hang."""
 
-    def __init__(self, trials: Trials, symptom: Symptom, purse: Purse) -> None:
-        self.trials, self.space, self.symptom, self.purse = trials, trials.space, symptom, purse
-        self.best = trials.smallest(symptom)
+    def __init__(self, history: History, symptom: Symptom, work_budget: WorkBudget) -> None:
+        self.history, self.space, self.symptom, self.work_budget = (
+            history,
+            history.space,
+            symptom,
+            work_budget,
+        )
+        self.best = history.smallest(symptom)
 
     def shrink(self) -> None:
         for moves in ([self._lower], [self._lower, self._trade, self._try_the_very_smallest]):
             before = None
-            while self.best != before and not self.trials.is_spent(self.purse):
+            while self.best != before and not self.history.is_spent(self.work_budget):
                 before = self.best
                 for move in moves:
                     move()
@@ -43,9 +49,12 @@ class Shrinker:
         crosses_edge = self.space[self.best].refused and not self.space[sizes].refused
         if crosses_edge and sizes not in self.space.neighbours(self.best, -1):
             return False
-        cheap = self.trials.costs_at_most(sizes, self.purse.work / (THOROUGH * _EXHAUSTIVE_RUNS))
-        thorough = cheap or self.trials.data_matters
-        if symptom_of(self.trials.run(sizes, Origin.SHRINK, self.purse, thorough=thorough)) != self.symptom:
+        cheap = self.history.costs_at_most(sizes, self.work_budget.work / (THOROUGH * _EXHAUSTIVE_RUNS))
+        thorough = cheap or self.history.data_matters
+        if (
+            symptom_of(self.history.run(sizes, Origin.SHRINK, self.work_budget, thorough=thorough))
+            != self.symptom
+        ):
             return False
         self.best = sizes
         return True
@@ -132,11 +141,11 @@ class Shrinker:
                 heapq.heappush(queue, (probe.nbytes if probe else nbytes + 1, larger))
 
 
-def nearest_pass(trials: Trials, failure: Sizes) -> Sizes | None:
+def nearest_pass(history: History, failure: Sizes) -> Sizes | None:
     """The pass to set beside a failure: it differs in the fewest sizes, and is smaller if any such one is."""
 
     def distance(sizes: Sizes) -> tuple[int, bool, int, Sizes]:
         gaps = [passed - failed for passed, failed in zip(sizes, failure, strict=True) if passed != failed]
         return len(gaps), max(gaps) > 0, sum(map(abs, gaps)), sizes
 
-    return min((sizes for sizes, r in trials.results.items() if r.bug is None), key=distance, default=None)
+    return min((sizes for sizes, r in history.results.items() if r.bug is None), key=distance, default=None)

@@ -6,8 +6,8 @@ from functools import cache, partial
 from itertools import chain, count, islice, pairwise, product
 from random import Random
 
-from cuda_harness.search.axis import Axis
-from cuda_harness.search.problem import Probe, Problem, Sizes
+from cuda_harness.search.axis import Axis, Sizes
+from cuda_harness.search.problem import Probe, Problem
 
 _SCAN = 2048
 """How far to walk along one axis for a value that `require` accepts."""
@@ -34,11 +34,8 @@ def _small_steps(axes: int) -> list[Sizes]:
 
 class Space:
     def __init__(self, problem: Problem) -> None:
-        if not all(dimension.values for dimension in problem.dimensions):
-            raise NothingAdmissible("a size has no values")
-        self._dimensions = problem.dimensions
         self.strides, self.limits = problem.strides, problem.limits
-        self.axes = [Axis(dimension, self.strides, self.limits) for dimension in self._dimensions]
+        self.axes = [axis.with_boundaries(self.strides, self.limits) for axis in problem.axes]
         self.probe = cache(problem.probe)
         self.lowest = tuple(axis.low for axis in self.axes)
         self.highest = tuple(axis.high for axis in self.axes)
@@ -63,7 +60,7 @@ class Space:
 
     def add_strides(self, strides: frozenset[int]) -> None:
         self.strides |= strides
-        self.axes = [Axis(dimension, self.strides, self.limits) for dimension in self._dimensions]
+        self.axes = [axis.with_boundaries(self.strides, self.limits) for axis in self.axes]
 
     def order(self, sizes: Sizes) -> tuple[int, Sizes]:
         """What "smallest" means: fewest bytes, then declared order."""

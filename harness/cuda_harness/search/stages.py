@@ -3,83 +3,84 @@
 from collections.abc import Iterable
 from random import Random
 
-from cuda_harness.search.budget import Budget, Purse, Purses
+from cuda_harness.search.axis import Sizes
+from cuda_harness.search.budget import Budget, StageBudgets, WorkBudget
 from cuda_harness.search.draws import draw
+from cuda_harness.search.history import History, Symptom
 from cuda_harness.search.pattern import find_pattern
-from cuda_harness.search.problem import Bug, Conclusion, Origin, Problem, Sizes
+from cuda_harness.search.problem import Bug, Conclusion, Origin, Problem
 from cuda_harness.search.shrink import Shrinker, nearest_pass
-from cuda_harness.search.sweep import confirm_the_summits, sweep_between, sweep_boundaries
-from cuda_harness.search.trials import Symptom, Trials
+from cuda_harness.search.sweep import confirm_the_largest, sweep_between, sweep_boundaries
 
 
 def search(
     problem: Problem, budget: Budget, *, seed: int, first: Iterable[Sizes] = (), sweep: bool = True
 ) -> Conclusion:
     """`first` are sizes that failed before. Without `sweep`, only Hypothesis chooses new sizes."""
-    trials, rng = Trials(problem, budget), Random(seed)
-    purses = Purses.of(budget)
-    exploring, shrinking = purses.exploring, purses.shrinking
-    _replay(trials, first, exploring)
+    history, rng = History(problem, budget), Random(seed)
+    budgets = StageBudgets.of(budget)
+    exploring, shrinking = budgets.exploring, budgets.shrinking
+    _replay(history, first, exploring)
     if sweep:
-        _break_ground(trials, exploring)
-    left_out = sweep_boundaries(trials, exploring) if sweep else {}
-    if not trials.failures:
-        purses.prolong_exploring()
-    draw(trials, exploring.share(0.4 if sweep else 1), rng)
+        _run_the_smallest(history, exploring)
+    left_out = sweep_boundaries(history, exploring) if sweep else {}
+    if not history.failures:
+        budgets.prolong_exploring()
+    draw(history, exploring.share(0.4 if sweep else 1), rng)
     if sweep:
-        sweep_between(trials, exploring, rng)
-    out_of_time = sweep and exploring.lacks(trials.costs.cheapest) == "time"
-    if sweep and all(symptom.excused for symptom in trials.failures):
-        confirm_the_summits(trials, shrinking.share(0.5))
+        sweep_between(history, exploring, rng)
+    out_of_time = sweep and exploring.lacks(history.costs.cheapest) == "time"
+    if sweep and all(symptom.excused for symptom in history.failures):
+        confirm_the_largest(history, shrinking.share(0.5))
 
     shrunk: dict[Symptom, Sizes] = {}
-    _shrink_all(trials, shrunk, shrinking.share(0.8))
-    pattern = find_pattern(trials, purses.pattern, rng)
+    _shrink_all(history, shrunk, shrinking.share(0.8))
+    pattern = find_pattern(history, budgets.pattern, rng)
     # Testing the pattern may turn up another bug, or a smaller example of a known one.
-    examples = len(trials.results)
-    _shrink_all(trials, shrunk, shrinking)
-    if pattern and len(trials.results) > examples and not pattern.agrees_with(trials.results):
+    examples = len(history.results)
+    _shrink_all(history, shrunk, shrinking)
+    if pattern and len(history.results) > examples and not pattern.agrees_with(history.failed):
         pattern = None
 
     return Conclusion(
-        bugs=_bugs(trials),
-        pattern=str(pattern) if pattern else None,
-        left_out={sizes: reason for sizes, reason in left_out.items() if not trials.has_run(sizes)},
-        light=trials.provisional,
+        bugs=_bugs(history),
+        pattern=pattern,
+        left_out={sizes: reason for sizes, reason in left_out.items() if not history.has_run(sizes)},
+        light=history.provisional,
         out_of_time=out_of_time,
     )
 
 
-def _replay(trials: Trials, regressions: Iterable[Sizes], purse: Purse) -> None:
+def _replay(history: History, regressions: Iterable[Sizes], work_budget: WorkBudget) -> None:
     """A size that failed once is worth any work, and is not charged to the search for new ones."""
-    own = purse.beside(0)
+    own = work_budget.beside(0)
     for sizes in dict.fromkeys(regressions):
-        if sizes in trials.space and trials.fits_memory(sizes):
-            trials.run_regardless(sizes, Origin.REGRESSION, own, thorough=True)
+        if sizes in history.space and history.fits_memory(sizes):
+            history.run_regardless(sizes, Origin.REGRESSION, own, thorough=True)
 
 
-def _break_ground(trials: Trials, purse: Purse) -> None:
+def _run_the_smallest(history: History, work_budget: WorkBudget) -> None:
     """Run the smallest sizes, however dear a rough guess makes them look, and learn the kernel's strides."""
-    anchor = trials.space.anchor
-    if anchor not in trials.results and trials.fits_memory(anchor):
-        trials.run_regardless(anchor, Origin.SWEEP, purse.beside(0), thorough=True)
-    for result in trials.results.values():
-        trials.space.add_strides(result.strides)
+    anchor = history.space.anchor
+    if anchor not in history.results and history.fits_memory(anchor):
+        history.run_regardless(anchor, Origin.SWEEP, work_budget.beside(0), thorough=True)
+    for result in history.results.values():
+        history.space.add_strides(result.strides)
 
 
-def _shrink_all(trials: Trials, shrunk: dict[Symptom, Sizes], purse: Purse) -> None:
-    while waiting := [s for s in _worst_first(trials) if shrunk.get(s) != trials.smallest(s)]:
-        Shrinker(trials, waiting[0], purse.share(1 if len(waiting) == 1 else 0.5)).shrink()
-        shrunk[waiting[0]] = trials.smallest(waiting[0])
+def _shrink_all(history: History, shrunk: dict[Symptom, Sizes], work_budget: WorkBudget) -> None:
+    while waiting := [s for s in _worst_first(history) if shrunk.get(s) != history.smallest(s)]:
+        Shrinker(history, waiting[0], work_budget.share(1 if len(waiting) == 1 else 0.5)).shrink()
+        shrunk[waiting[0]] = history.smallest(waiting[0])
 
 
-def _worst_first(trials: Trials) -> list[Symptom]:
-    return sorted(trials.failures, key=lambda s: (s.excused, trials.space.order(trials.smallest(s))))
+def _worst_first(history: History) -> list[Symptom]:
+    return sorted(history.failures, key=lambda s: (s.excused, history.space.order(history.smallest(s))))
 
 
-def _bugs(trials: Trials) -> list[Bug]:
+def _bugs(history: History) -> list[Bug]:
     def describe(symptom: Symptom) -> Bug:
-        first, smallest = trials.failures[symptom][0], trials.smallest(symptom)
-        return Bug(symptom.bug, symptom.excused, first, smallest, nearest_pass(trials, smallest))
+        first, smallest = history.failures[symptom][0], history.smallest(symptom)
+        return Bug(symptom.bug, symptom.excused, first, smallest, nearest_pass(history, smallest))
 
-    return [describe(symptom) for symptom in _worst_first(trials)]
+    return [describe(symptom) for symptom in _worst_first(history)]

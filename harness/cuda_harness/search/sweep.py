@@ -6,153 +6,158 @@ from operator import itemgetter
 from random import Random
 
 from cuda_harness.search import boundaries
-from cuda_harness.search.budget import THOROUGH, Purse
-from cuda_harness.search.problem import Origin, Sizes
-from cuda_harness.search.trials import Trials
+from cuda_harness.search.axis import Sizes
+from cuda_harness.search.budget import THOROUGH, WorkBudget
+from cuda_harness.search.history import History
+from cuda_harness.search.problem import Origin
 
 _REPEATS = 300
 """After this many sizes that fail or cannot run, a walk along a range has little more to teach."""
 _RECORD_SHARES = 4
 
 
-def sweep_boundaries(trials: Trials, purse: Purse) -> dict[Sizes, str]:
+def sweep_boundaries(history: History, work_budget: WorkBudget) -> dict[Sizes, str]:
     """Run the essential sizes. Returns those left out, each with the budget to blame."""
-    essential = _cheapest_first(trials, boundaries.essential(trials.space))
-    _reserve_builds(trials, essential, purse)
-    within = purse.share(0.7)
+    essential = _cheapest_first(history, boundaries.essential(history.space))
+    _reserve_builds(history, essential, work_budget)
+    within = work_budget.share(0.7)
     fair_share = within.work / len(essential)
     cheap = within.share(0.5)
     for sizes in essential:
-        if trials.costs_at_most(sizes, fair_share):
-            thorough = trials.costs_at_most(sizes, fair_share / THOROUGH)
-            trials.run(sizes, Origin.SWEEP, cheap, thorough=thorough)
+        if history.costs_at_most(sizes, fair_share):
+            thorough = history.costs_at_most(sizes, fair_share / THOROUGH)
+            history.run(sizes, Origin.SWEEP, cheap, thorough=thorough)
     # Most faults that begin at a large size stay from there on, so reach comes before detail.
-    milestones = _milestones(trials, essential)
-    _run_all(trials, milestones, within.share(0.25))
-    reach = purse.beside(2 * trials.budget.example_work)
-    _run_all(trials, _summits(trials, essential), reach)
-    _run_all(trials, milestones, within.share(0.3), thorough=True)
-    _run_all(trials, essential, within)
-    _run_all(trials, essential, reach.share(1 if _can_finish(trials, essential, reach) else 0.3))
-    _settle_the_record(trials, essential, purse)
-    left_out = {s: _blame(trials, s, within) for s in essential if not trials.has_run(s)}
-    _run_all(trials, essential, within.share(0.3), thorough=True)
+    milestones = _milestones(history, essential)
+    _run_all(history, milestones, within.share(0.25))
+    reach = work_budget.beside(2 * history.budget.example_work)
+    _run_all(history, _largest(history, essential), reach)
+    _run_all(history, milestones, within.share(0.3), thorough=True)
+    _run_all(history, essential, within)
+    _run_all(history, essential, reach.share(1 if _can_finish(history, essential, reach) else 0.3))
+    _seek_known_failures(history, essential, work_budget)
+    left_out = {s: _blame(history, s, within) for s in essential if not history.has_run(s)}
+    _run_all(history, essential, within.share(0.3), thorough=True)
     return left_out
 
 
-def sweep_between(trials: Trials, purse: Purse, rng: Random) -> None:
-    space, budget = trials.space, trials.budget
+def sweep_between(history: History, work_budget: WorkBudget, rng: Random) -> None:
+    space, budget = history.space, history.budget
     if len(space.axes) > 1:
-        _run_all(trials, _cheapest_first(trials, boundaries.interactions(space)), purse.share(0.5))
-        _run_mixtures(trials, purse.share(0.5), rng)
+        _run_all(history, _cheapest_first(history, boundaries.interactions(space)), work_budget.share(0.5))
+        _run_mixtures(history, work_budget.share(0.5), rng)
     lengths = sorted((len(axis.values), i) for i, axis in enumerate(space.axes))
     short = [i for length, i in lengths if length <= budget.dense]
     middling = [i for length, i in lengths if budget.dense < length <= 4 * budget.dense]
-    own = purse.beside(2 * budget.work)
-    _sweep_ranges(trials, short, own)
-    _sweep_ranges(trials, middling, purse.beside(own.work - budget.work))
-    _run_until_repetitive(trials, boundaries.consecutive(space, budget.dense), purse)
+    own = work_budget.beside(2 * budget.work)
+    _sweep_ranges(history, short, own)
+    _sweep_ranges(history, middling, work_budget.beside(own.work - budget.work))
+    _run_until_repetitive(history, boundaries.consecutive(space, budget.dense), work_budget)
     if len(space.axes) == 1:
-        _run_mixtures(trials, purse, rng)
+        _run_mixtures(history, work_budget, rng)
 
 
-def confirm_the_summits(trials: Trials, purse: Purse) -> None:
-    """A fault may need both a large size and one kind of data. Ragged summits show more, so they go first."""
-    work = THOROUGH * trials.budget.example_work * min(len(trials.space.axes), 2)
+def confirm_the_largest(history: History, work_budget: WorkBudget) -> None:
+    """A fault may need both a large size and one kind of data. Ragged sizes show more, so they go first."""
+    work = THOROUGH * history.budget.example_work * min(len(history.space.axes), 2)
     passes = _cheapest_first(
-        trials, (sizes for sizes, result in trials.results.items() if result.bug is None)
+        history, (sizes for sizes, result in history.results.items() if result.bug is None)
     )
-    _run_all(trials, reversed(list(_summits(trials, passes))), purse.beside(work), thorough=True)
+    _run_all(history, reversed(list(_largest(history, passes))), work_budget.beside(work), thorough=True)
 
 
-def _settle_the_record(trials: Trials, essential: list[Sizes], purse: Purse) -> None:
+def _seek_known_failures(history: History, essential: list[Sizes], work_budget: WorkBudget) -> None:
     """A known failure can be called repaired only with every boundary run, and some of them thoroughly."""
-    runnable = (sizes for sizes in essential if trials.costs_at_most(sizes, trials.budget.example_work))
-    awaited = list(filter(trials.awaited, runnable))
-    work = _RECORD_SHARES * trials.budget.work
-    samples = [*awaited[:1], *_milestones(trials, awaited)]
-    _run_all(trials, filter(trials.awaited, samples), purse.beside(work), thorough=True)
-    if _can_finish(trials, awaited, own := purse.beside(work)):
-        _run_all(trials, filter(trials.awaited, awaited), own)
+    runnable = (sizes for sizes in essential if history.costs_at_most(sizes, history.budget.example_work))
+    awaited = list(filter(history.awaited, runnable))
+    work = _RECORD_SHARES * history.budget.work
+    samples = [*awaited[:1], *_milestones(history, awaited)]
+    _run_all(history, filter(history.awaited, samples), work_budget.beside(work), thorough=True)
+    if _can_finish(history, awaited, own := work_budget.beside(work)):
+        _run_all(history, filter(history.awaited, awaited), own)
 
 
-def _can_finish(trials: Trials, candidates: list[Sizes], purse: Purse) -> bool:
-    return sum(trials.costs.estimate(s) for s in candidates if not trials.has_run(s)) <= purse.work
+def _can_finish(history: History, candidates: list[Sizes], work_budget: WorkBudget) -> bool:
+    return sum(history.costs.estimate(s) for s in candidates if not history.has_run(s)) <= work_budget.work
 
 
-def _blame(trials: Trials, sizes: Sizes, purse: Purse) -> str:
-    if trials.fits_memory(sizes) and (trials.invites_mishap(sizes) or purse.mishaps <= 0):
+def _blame(history: History, sizes: Sizes, work_budget: WorkBudget) -> str:
+    if history.fits_memory(sizes) and (history.may_lose_a_worker(sizes) or work_budget.worker_losses <= 0):
         return "hangs and crashes"
-    return trials.obstacle(sizes, purse) or "work"
+    return history.obstacle(sizes, work_budget) or "work"
 
 
-def _sweep_ranges(trials: Trials, axes: list[int], purse: Purse) -> None:
+def _sweep_ranges(history: History, axes: list[int], work_budget: WorkBudget) -> None:
     """One after another, since a range is worth most when it is complete."""
-    count = trials.budget.dense
-    ceiling = 12 * trials.budget.work / count
+    count = history.budget.dense
+    ceiling = 12 * history.budget.work / count
     for axis in axes:
-        line = filter(None, boundaries.consecutive_along(trials.space, axis, count))
-        _run_until_repetitive(trials, takewhile(lambda s: trials.costs_at_most(s, ceiling), line), purse)
+        line = filter(None, boundaries.consecutive_along(history.space, axis, count))
+        _run_until_repetitive(
+            history, takewhile(lambda s: history.costs_at_most(s, ceiling), line), work_budget
+        )
 
 
-def _run_mixtures(trials: Trials, purse: Purse, rng: Random) -> None:
-    count = trials.budget.mixtures
-    drawn = filter(None, islice(boundaries.mixtures(trials.space, rng), 3 * count))
-    ceiling = 8 * purse.work / max(1, count)
-    _run_all(trials, islice((s for s in drawn if trials.costs_at_most(s, ceiling)), count), purse)
+def _run_mixtures(history: History, work_budget: WorkBudget, rng: Random) -> None:
+    count = history.budget.mixtures
+    drawn = filter(None, islice(boundaries.mixtures(history.space, rng), 3 * count))
+    ceiling = 8 * work_budget.work / max(1, count)
+    _run_all(history, islice((s for s in drawn if history.costs_at_most(s, ceiling)), count), work_budget)
 
 
-def _run_all(trials: Trials, candidates: Iterable[Sizes], purse: Purse, *, thorough: bool = False) -> None:
+def _run_all(
+    history: History, candidates: Iterable[Sizes], work_budget: WorkBudget, *, thorough: bool = False
+) -> None:
     for sizes in candidates:
-        if trials.is_spent(purse):
+        if history.is_spent(work_budget):
             return
-        trials.run(sizes, Origin.SWEEP, purse, thorough=thorough)
+        history.run(sizes, Origin.SWEEP, work_budget, thorough=thorough)
 
 
-def _run_until_repetitive(trials: Trials, candidates: Iterable[Sizes], purse: Purse) -> None:
+def _run_until_repetitive(history: History, candidates: Iterable[Sizes], work_budget: WorkBudget) -> None:
     in_vain = 0
     for sizes in candidates:
-        result = trials.run(sizes, Origin.SWEEP, purse, thorough=trials.data_matters)
+        result = history.run(sizes, Origin.SWEEP, work_budget, thorough=history.data_matters)
         in_vain += result is None or result.bug is not None
-        if trials.is_spent(purse) or in_vain >= _REPEATS:
+        if history.is_spent(work_budget) or in_vain >= _REPEATS:
             return
 
 
-def _milestones(trials: Trials, candidates: list[Sizes]) -> list[Sizes]:
+def _milestones(history: History, candidates: list[Sizes]) -> list[Sizes]:
     """One for each factor of four in each size: the dearest that can run, which is seldom round."""
-    runnable = (sizes for sizes in candidates if trials.costs_at_most(sizes, trials.budget.example_work))
+    runnable = (sizes for sizes in candidates if history.costs_at_most(sizes, history.budget.example_work))
     dearest = {tuple((size - 2).bit_length() // 2 for size in sizes): sizes for sizes in runnable}
-    return _cheapest_first(trials, dearest.values())
+    return _cheapest_first(history, dearest.values())
 
 
-def _summits(trials: Trials, candidates: list[Sizes]) -> Iterator[Sizes]:
+def _largest(history: History, candidates: list[Sizes]) -> Iterator[Sizes]:
     """The largest that can run: in each size, then in bytes. Each is chosen once those before it have run."""
 
     def runnable() -> list[Sizes]:
-        affordable = (s for s in candidates if trials.costs_at_most(s, trials.budget.example_work))
-        return [sizes for sizes in affordable if not trials.space[sizes].refused]
+        affordable = (s for s in candidates if history.costs_at_most(s, history.budget.example_work))
+        return [sizes for sizes in affordable if not history.space[sizes].refused]
 
-    axes = range(len(trials.space.axes))
+    axes = range(len(history.space.axes))
     for axis in axes:
         yield from sorted(runnable(), key=itemgetter(axis), reverse=True)[:1]
-    yield from sorted(runnable(), key=trials.space.order)[-1:]
+    yield from sorted(runnable(), key=history.space.order)[-1:]
     # A range often ends on a round number, where the last block is whole.
     for axis in axes:
         yield from sorted((s for s in runnable() if s[axis] % 32), key=itemgetter(axis), reverse=True)[:1]
 
 
-def _cheapest_first(trials: Trials, candidates: Iterable[Sizes]) -> list[Sizes]:
+def _cheapest_first(history: History, candidates: Iterable[Sizes]) -> list[Sizes]:
     def guess(sizes: Sizes) -> tuple[int, int, Sizes]:
-        probe = trials.space[sizes]
+        probe = history.space[sizes]
         return 0 if probe.refused else probe.work, probe.nbytes, sizes
 
     return sorted(candidates, key=guess)
 
 
-def _reserve_builds(trials: Trials, candidates: list[Sizes], purse: Purse) -> None:
+def _reserve_builds(history: History, candidates: list[Sizes], work_budget: WorkBudget) -> None:
     """Where sizes are compiled in, spread the builds over the range, or the smallest would take them all."""
-    runnable = (sizes for sizes in candidates if trials.costs_at_most(sizes, purse.work))
-    builds = list(dict.fromkeys(trials.space[sizes].build for sizes in runnable))
-    spare = purse.builds - len(trials.builds)
+    runnable = (sizes for sizes in candidates if history.costs_at_most(sizes, work_budget.work))
+    builds = list(dict.fromkeys(history.space[sizes].build for sizes in runnable))
+    spare = work_budget.builds - len(history.builds)
     if len(builds) > spare > 1:
-        trials.builds.update(builds[i * (len(builds) - 1) // (spare - 1)] for i in range(spare))
+        history.builds.update(builds[i * (len(builds) - 1) // (spare - 1)] for i in range(spare))

@@ -13,24 +13,24 @@ _AMBIGUOUS = {"float": "float32 or float64", "int": "int32 or int64", "complex":
 
 
 def parse_buffer(name: str, role: Role, node: Node) -> BufferSpec:
-    source, place = text(node).value, node.place
+    source, span = text(node).value, node.span
     split = _assignment(source)
     match = _DECLARATION.fullmatch(source, 0, split)
     if not match or not match["shape"].strip():
         hint = "Write a dtype and a shape, and perhaps a fill: float32[rows, cols], or int32[1] = 0."
         hint += " A plain number belongs in `let`." * ("[" not in source)
-        raise place.error("cannot read this buffer", hint)
+        raise span.error("cannot read this buffer", hint)
 
     def part(start: int, end: int, as_list: bool = False) -> Expression:
-        return Expression.parse(source[start:end], place.within(start, end - start), as_list)
+        return Expression.parse(source[start:end], span.within(start, end - start), as_list)
 
     dtype = part(*match.span("dtype"))
     if dtype.text in _AMBIGUOUS:
         hint = f"Write {_AMBIGUOUS[dtype.text]}: C and NumPy disagree on its size."
-        raise dtype.place.error(f"{dtype.text!r} is ambiguous", hint)
+        raise dtype.span.error(f"{dtype.text!r} is ambiguous", hint)
     fill = source[split + 1 :].strip()
     if split < len(source) and not fill:
-        raise place.within(split, 1).error(
+        raise span.within(split, 1).error(
             "the fill is missing", "Write an expression, or `...` for seeded data."
         )
     seeded = fill == "..." or (role is Role.INPUT and split == len(source))

@@ -15,7 +15,7 @@ import numpy as np
 
 from cuda_harness.errors import CaseError
 from cuda_harness.spec.case import Reference
-from cuda_harness.spec.place import shown
+from cuda_harness.spec.span import shown
 
 DTYPES: dict[str, Any] = {
     **{f"{kind}{bits}": getattr(np, f"{kind}{bits}") for kind in ("int", "uint") for bits in (8, 16, 32, 64)},

@@ -7,7 +7,7 @@ from pathlib import Path
 from cuda_harness.errors import CaseError
 from cuda_harness.findings import Verdict
 from cuda_harness.spec.expression import Expression
-from cuda_harness.spec.place import Place
+from cuda_harness.spec.span import Span
 
 Variant = dict[str, bool | int | float | str]
 
@@ -25,7 +25,7 @@ class SizeSpec:
     """Either `values`, or `min` and `max`."""
 
     name: str
-    place: Place
+    span: Span
     values: Expression | None = None
     min: Expression | None = None
     max: Expression | None = None
@@ -59,7 +59,7 @@ class Name:
     """A C++ name, in which `$NAME` stands for a case value."""
 
     text: str
-    place: Place
+    span: Span
 
 
 @dataclass(frozen=True)
@@ -129,4 +129,4 @@ class Case:
     def nothing_admissible(self) -> CaseError:
         assert self.require is not None
         hint = "Widen the ranges in `sizes`, or loosen the condition."
-        return self.require.place.error("no sizes were found that meet this condition", hint)
+        return self.require.span.error("no sizes were found that meet this condition", hint)

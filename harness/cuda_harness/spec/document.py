@@ -4,25 +4,25 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from cuda_harness.spec import hints
-from cuda_harness.spec.place import Place, did_you_mean
+from cuda_harness.spec.span import Span, did_you_mean
 
 
 @dataclass(frozen=True)
 class Text:
-    place: Place
+    span: Span
     value: str
     quoted: bool = False
 
 
 @dataclass(frozen=True)
 class Items:
-    place: Place
+    span: Span
     items: tuple["Node", ...]
 
 
 @dataclass(frozen=True)
 class Table:
-    place: Place
+    span: Span
     entries: tuple[tuple[Text, "Node"], ...]
 
 
@@ -34,12 +34,12 @@ def entries(node: Node | None) -> tuple[tuple[Text, Node], ...]:
     if isinstance(node, Table):
         for key, value in node.entries:
             if _is_empty(value) and (hint := hints.for_tight_colon(key.value)):
-                raise key.place.error(f"YAML reads {key.value!r} as one word", hint)
+                raise key.span.error(f"YAML reads {key.value!r} as one word", hint)
         return node.entries
     if node is None or _is_empty(node):
         return ()
     hint = hints.for_tight_colon(node.value) if isinstance(node, Text) else ""
-    raise node.place.error("expected a mapping", hint or "Write one `name: value` on each line, indented.")
+    raise node.span.error("expected a mapping", hint or "Write one `name: value` on each line, indented.")
 
 
 def fields(node: Node, known: Iterable[str], required: Sequence[str] = ()) -> dict[str, Node]:
@@ -47,14 +47,14 @@ def fields(node: Node, known: Iterable[str], required: Sequence[str] = ()) -> di
     for key, value in entries(node):
         if key.value not in known:
             hint = f"{did_you_mean(key.value, known)}The keys here are {', '.join(known)}."
-            was_cut_off = _is_empty(value) and key.place.line_text[: key.place.column].rstrip().endswith(",")
-            raise key.place.error(
+            was_cut_off = _is_empty(value) and key.span.line_text[: key.span.column].rstrip().endswith(",")
+            raise key.span.error(
                 f"unknown key {key.value!r}", hints.QUOTING_IN_BRACES if was_cut_off else hint
             )
     found = {key.value: value for key, value in entries(node)}
     for name in required:
         if name not in found:
-            raise node.place.error(f"the key {name!r} is missing", f"Give {', '.join(required)}.")
+            raise node.span.error(f"the key {name!r} is missing", f"Give {', '.join(required)}.")
     return found
 
 
@@ -67,7 +67,7 @@ def listed(node: Node | None) -> tuple[Node, ...]:
 
 def text(node: Node) -> Text:
     if not isinstance(node, Text):
-        raise node.place.error("expected a single value", hints.QUOTING)
+        raise node.span.error("expected a single value", hints.QUOTING)
     return node
 
 

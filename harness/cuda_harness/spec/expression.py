@@ -11,7 +11,7 @@ from typing import Self
 
 from cuda_harness.spec import hints
 from cuda_harness.spec.document import Items, Node, Text, text
-from cuda_harness.spec.place import Place
+from cuda_harness.spec.span import Span
 
 DOLLAR = "\N{RUNIC LETTER FEHU FEOH FE F}"
 """Stands in for the `$` of `$NAME`, as a letter that Python allows in a name and nobody types."""
@@ -23,18 +23,18 @@ _DOLLAR_OR_STRING = re.compile(r"""("[^"]*"|'[^']*')|\$(?=[A-Za-z_])""")
 @dataclass(frozen=True)
 class Expression:
     text: str
-    place: Place
+    span: Span
     names: tuple[str, ...]
     """The free names in it."""
     python: str
     """The text as it is compiled."""
 
     @classmethod
-    def parse(cls, source: str, place: Place, as_list: bool = False) -> Self:
+    def parse(cls, source: str, span: Span, as_list: bool = False) -> Self:
         """`as_list` reads it as the inside of a tuple."""
         if not source.strip():
-            raise place.error("expected an expression")
-        _refuse_misreadings(source, place, as_list)
+            raise span.error("expected an expression")
+        _refuse_misreadings(source, span, as_list)
         body = undollar(source)
         python = f"({body.rstrip().rstrip(',')}\n,)" if as_list else f"({body}\n)"
         try:
@@ -43,17 +43,15 @@ class Expression:
             _compile(python)
         except (RecursionError, MemoryError):  # Python's parser gives up with either.
             hint = "Make it a function in reference.py."
-            raise place.error(f"an expression may nest at most {MOST_DEPTH} levels", hint) from None
+            raise span.error(f"an expression may nest at most {MOST_DEPTH} levels", hint) from None
         except SyntaxError as error:
             at = (error.offset or 0) - 2 if error.lineno == 1 else -1
-            raise place.within(at, 1).error(
-                f"bad expression: {error.msg}", hints.for_python(source)
-            ) from None
-        return cls(source, place, _free_names(python), python)
+            raise span.within(at, 1).error(f"bad expression: {error.msg}", hints.for_python(source)) from None
+        return cls(source, span, _free_names(python), python)
 
     @classmethod
     def of(cls, node: Node, as_list: bool = False) -> Self:
-        return cls.parse(_source(node), node.place, as_list)
+        return cls.parse(_source(node), node.span, as_list)
 
     @cached_property
     def only_names(self) -> bool:
@@ -70,9 +68,9 @@ class Expression:
     def tree(self) -> ast.expr:
         return _parse(self.python)
 
-    def place_of(self, name: str) -> Place:
+    def span_of(self, name: str) -> Span:
         match = re.search(rf"(?<![\w.]){re.escape(name)}\b", undollar(self.text))
-        return self.place.within(match.start(), len(name)) if match else self.place
+        return self.span.within(match.start(), len(name)) if match else self.span
 
 
 def undollar(source: str) -> str:
@@ -114,12 +112,12 @@ def _is_too_deep(python: str) -> bool:
     return bool(level)
 
 
-def _refuse_misreadings(source: str, place: Place, as_list: bool) -> None:
+def _refuse_misreadings(source: str, span: Span, as_list: bool) -> None:
     """Valid Python, but not what its author meant."""
     code = _DOLLAR_OR_STRING.sub(lambda match: " " * len(match[0]), source)
     for number in hints.THOUSANDS.finditer(code):
         if ",0" in number[0] or (number[0] == code.strip() and not as_list):
-            raise place.within(number.start(), len(number[0])).error(*hints.for_thousands(number[0]))
+            raise span.within(number.start(), len(number[0])).error(*hints.for_thousands(number[0]))
     if power := re.search(r"(?<![\w.])(?:2|10) *\^ *\d+\b", code):
         problem, hint = "`^` is exclusive or", f"Write {power[0].replace('^', '**')} for the power."
-        raise place.within(power.start(), len(power[0])).error(problem, hint)
+        raise span.within(power.start(), len(power[0])).error(problem, hint)

@@ -23,9 +23,9 @@ from cuda_harness.spec.document import Items, Node, Table, Text, entries, fields
 from cuda_harness.spec.expression import Expression
 from cuda_harness.spec.names import check_names, declared_names
 from cuda_harness.spec.options import absolute_options
-from cuda_harness.spec.place import did_you_mean, shown
 from cuda_harness.spec.reader import read_document
 from cuda_harness.spec.source import find_source
+from cuda_harness.spec.span import did_you_mean, shown
 from cuda_harness.spec.variants import literal, parse_variants
 
 KEYS = (
@@ -59,7 +59,7 @@ def build_case(root: Node, name: str, path: Path, reference: Reference | None) -
         name=name,
         path=path,
         description=text(spec["description"]).value.strip() if "description" in spec else "",
-        source=find_source(spec.get("source"), path.parent, root.place),
+        source=find_source(spec.get("source"), path.parent, root.span),
         reference=reference,
         options=_options(spec.get("options"), path.parent),
         sizes=tuple(_size(key.value, value) for key, value in entries(spec.get("sizes"))),
@@ -88,7 +88,7 @@ def build_case(root: Node, name: str, path: Path, reference: Reference | None) -
 def _check_format(root: Node) -> None:
     for key, value in entries(root):
         if key.value == "format" and text(value).value != "1":
-            raise value.place.error(f"unknown format {text(value).value!r}", "This version reads format 1.")
+            raise value.span.error(f"unknown format {text(value).value!r}", "This version reads format 1.")
 
 
 def _optional(table: Mapping[str, Node], key: str) -> Expression | None:
@@ -101,36 +101,36 @@ def _options(node: Node | None, folder: Path) -> tuple[str, ...]:
     try:
         return absolute_options((text(item).value for item in listed(node)), folder)
     except (OSError, RuntimeError, ValueError) as error:
-        raise node.place.error(
+        raise node.span.error(
             f"cannot read these flags: {error}", "List them: [-I, include, -DFAST]."
         ) from None
 
 
 def _name(node: Node) -> Name:
     if not text(node).value.strip():
-        raise node.place.error("expected a C++ name")
-    return Name(" ".join(text(node).value.split()), node.place)
+        raise node.span.error("expected a C++ name")
+    return Name(" ".join(text(node).value.split()), node.span)
 
 
 def _macro(key: Text) -> str:
     if not key.value.isidentifier():
-        raise key.place.error(f"{key.value!r} cannot be a macro's name")
+        raise key.span.error(f"{key.value!r} cannot be a macro's name")
     return key.value
 
 
 def _size(name: str, node: Node) -> SizeSpec:
     for item in listed(node):
         if isinstance(item, Text) and (hint := hints.for_dashed_range(item.value)):
-            raise item.place.error(f"{item.value} is a subtraction", hint)
+            raise item.span.error(f"{item.value} is a subtraction", hint)
     if not isinstance(node, Table):
-        return SizeSpec(name, node.place, values=Expression.of(node))
+        return SizeSpec(name, node.span, values=Expression.of(node))
     size = fields(node, ("min", "max", "multiple_of", "boundaries"), required=("min", "max"))
-    return SizeSpec(name, node.place, **{key: Expression.of(value) for key, value in size.items()})
+    return SizeSpec(name, node.span, **{key: Expression.of(value) for key, value in size.items()})
 
 
 def _launches(node: Items | Table) -> tuple[LaunchSpec, ...]:
     if not listed(node):
-        raise node.place.error("there is no launch")
+        raise node.span.error("there is no launch")
     return tuple(map(_launch, listed(node)))
 
 
@@ -143,7 +143,7 @@ def _launch(node: Node) -> LaunchSpec:
         kernel=_name(launch["kernel"]),
         grid=Expression.of(launch["grid"], as_list=True),
         block=Expression.of(launch["block"], as_list=True),
-        args=Expression.of(launch["args"], as_list=True) if has_args else Expression.parse("()", node.place),
+        args=Expression.of(launch["args"], as_list=True) if has_args else Expression.parse("()", node.span),
         shared=_optional(launch, "shared"),
         when=_optional(launch, "when"),
     )
@@ -157,7 +157,7 @@ def _expectation(key: Text, node: Node, tolerance: Node | None) -> Expectation:
     entry |= own
     nan = literal(entry["nan"]) if "nan" in entry else False
     if not isinstance(nan, bool):
-        raise entry["nan"].place.error("expected true or false")
+        raise entry["nan"].span.error("expected true or false")
     value = Expression.of(entry.get("value", node))
     rtol, atol = _optional(entry, "rtol"), _optional(entry, "atol")
     inherited = tuple(bound for bound in ("rtol", "atol") if bound in entry and bound not in own)
@@ -169,14 +169,14 @@ def _verdicts(node: Node | None) -> frozenset[Verdict]:
     for item in listed(node):
         if (word := text(item).value) not in failures:
             hint = f"{did_you_mean(word, failures)}The verdicts are {', '.join(failures)}."
-            raise item.place.error(f"unknown verdict {word!r}", hint)
+            raise item.span.error(f"unknown verdict {word!r}", hint)
     return frozenset(Verdict(text(item).value) for item in listed(node))
 
 
 def _known_failure(node: Node) -> KnownFailure:
     known = fields(node, ("reason", "verdict", "when", "at"), required=("reason", "verdict"))
     if not (verdicts := _verdicts(known["verdict"])):
-        raise known["verdict"].place.error("name at least one verdict")
+        raise known["verdict"].span.error("name at least one verdict")
     at = _source_texts(known["at"], verdicts) if "at" in known else ()
     return KnownFailure(text(known["reason"]).value.strip(), verdicts, _optional(known, "when"), at)
 
@@ -184,14 +184,14 @@ def _known_failure(node: Node) -> KnownFailure:
 def _source_texts(node: Node, verdicts: frozenset[Verdict]) -> tuple[str, ...]:
     hint = "Copy a part of the bug's line, in quotes: at: 'y[i] = sum'."
     if all(verdict.is_about_values or verdict is Verdict.INVALID_LAUNCH for verdict in verdicts):
-        raise node.place.error(
+        raise node.span.error(
             f"{min(verdicts)} has no source line", "Leave out `at`, and narrow it with `when`."
         )
     for item in listed(node) or [node]:
         if not isinstance(item, Text) or not item.value.strip() or "\n" in item.value.strip():
-            raise item.place.error("expected text from one line of the source", hint)
+            raise item.span.error("expected text from one line of the source", hint)
         if re.fullmatch(r"(\S+\.\w+:|line )?\d+", item.value):
-            raise item.place.error("expected text, since a line's number changes with every edit", hint)
+            raise item.span.error("expected text, since a line's number changes with every edit", hint)
     return tuple(text(item).value.strip() for item in listed(node))
 
 
@@ -200,4 +200,4 @@ def _check_outputs_are_expected(case: Case, spec: Mapping[str, Node]) -> None:
     for key, _ in entries(spec.get(Role.OUTPUT)):
         if key.value not in checked:
             hint = f"Add `{key.value}: <its right value>` under `expect`, or move it to `scratch`."
-            raise key.place.error(f"nothing checks the output {key.value!r}", hint)
+            raise key.span.error(f"nothing checks the output {key.value!r}", hint)

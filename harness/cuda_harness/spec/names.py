@@ -8,8 +8,8 @@ from cuda_harness.spec.builtins import DTYPES, HELPERS, global_names
 from cuda_harness.spec.case import Case, Name, Role
 from cuda_harness.spec.document import Node, entries
 from cuda_harness.spec.expression import DOLLAR, Expression
-from cuda_harness.spec.place import did_you_mean
 from cuda_harness.spec.scope import PLACEHOLDER
+from cuda_harness.spec.span import did_you_mean
 
 _SECTIONS = ("variants", "sizes", "let", *Role)
 RESERVED = {"rng", "buffers", "np", *DTYPES}
@@ -35,11 +35,11 @@ def declared_names(spec: Mapping[str, Node]) -> dict[str, str]:
         for key, _ in entries(spec.get(section)):
             name = key.value
             if not name.isidentifier() or keyword.iskeyword(name) or name in RESERVED:
-                raise key.place.error(
+                raise key.span.error(
                     f"{name!r} cannot be a name", "It must be a free Python name. Choose another."
                 )
             if name in sections:
-                raise key.place.error(
+                raise key.span.error(
                     f"{name!r} is already defined in {sections[name]}", "Rename one of them."
                 )
             sections[name] = section
@@ -93,19 +93,19 @@ def _check(user: Expression | Name, visible: set[str], case: Case, sections: Map
     if not missing:
         return
     name = missing[0]
-    place = user.place_of(name) if isinstance(user, Expression) else user.place
+    span = user.span_of(name) if isinstance(user, Expression) else user.span
     defined = ", ".join(f"{found} ({section})" for found, section in sections.items()) or "no names"
     if name == BLANK:
         hint = f"Replace {BLANK} with a NumPy expression, such as `2 * x + y`. This case defines {defined}."
-        raise place.error("this is not filled in yet", hint)
+        raise span.error("this is not filled in yet", hint)
     if name in sections:
         hint = "The order is variants, sizes, let, then buffers; each sees only what comes before it."
-        raise place.error(f"{name!r} ({sections[name]}) cannot be used here", hint)
+        raise span.error(f"{name!r} ({sections[name]}) cannot be used here", hint)
     if name in _C_TYPES and any(user is buffer.dtype for buffer in case.buffers.values()):
-        raise place.error(f"{name!r} is C's name", f"Write {_C_TYPES[name]}.")
+        raise span.error(f"{name!r} is C's name", f"Write {_C_TYPES[name]}.")
     own = [found for found in global_names(case.reference) if found not in global_names(None)]
     suggestion = did_you_mean(name, [*visible, *own, *HELPERS])
     hint = hints.for_unknown_name(name) or f"{suggestion}This case defines {defined}."
     if user in case.defines.values() and user.text == name:
         hint += f""" If it is C++ text, quote it twice: "'{name}'"."""
-    raise place.error(f"unknown name {name!r}", hint)
+    raise span.error(f"unknown name {name!r}", hint)

@@ -15,7 +15,7 @@ from cuda_harness.errors import CaseError
 from cuda_harness.spec.builtins import DTYPES, describe_exception, global_names
 from cuda_harness.spec.case import Case, Name, Variant
 from cuda_harness.spec.expression import DOLLAR, Expression
-from cuda_harness.spec.place import Place
+from cuda_harness.spec.span import Span
 
 T = TypeVar("T")
 BufferLookup = Callable[[str], Any]
@@ -70,7 +70,7 @@ class Scope:
             # Most are only names, and quieting NumPy takes longer than they do.
             return (eval if expression.only_names else _quiet_eval)(expression.code, names)
         except (Exception, SystemExit) as error:
-            raise self.raised(expression.place, error) from None
+            raise self.raised(expression.span, error) from None
 
     def bind(
         self, expression: Expression, buffers: BufferLookup | None, rng: np.random.Generator | None = None
@@ -84,7 +84,7 @@ class Scope:
             elif buffers and (name in self.case.buffers or name == "buffers"):
                 names[name] = buffers(name)
             elif name == "rng":
-                names[name] = rng or np.random.Generator(self.random_bits(expression.place.key))
+                names[name] = rng or np.random.Generator(self.random_bits(expression.span.key))
             elif DOLLAR in name:
                 names[name] = self._evaluate_placeholder(name, expression)
             else:
@@ -96,17 +96,17 @@ class Scope:
             return True
         value = self.evaluate(condition, buffers)
         if not isinstance(value, Real | np.bool_):
-            raise self.error(condition.place, f"expected a condition, got {value!r:.60}")
+            raise self.error(condition.span, f"expected a condition, got {value!r:.60}")
         return bool(value)
 
-    def integer(self, value: Any, place: Place, exact_type: bool = False) -> int:
+    def integer(self, value: Any, span: Span, exact_type: bool = False) -> int:
         """`1e6` is an integer, unless `exact_type`: `n / 256` would be one at some sizes only."""
         if type(value) is int or isinstance(value, int | np.integer):
             return int(value)
         if isinstance(value, float | np.floating) and not exact_type and float(value).is_integer():
             return int(value)
         hint = "Use cdiv(a, b) to round up, or a // b to round down." if isinstance(value, float) else ""
-        raise self.error(place, f"expected an integer, got {value!r:.60}", hint)
+        raise self.error(span, f"expected an integer, got {value!r:.60}", hint)
 
     def substitute(self, name: Name) -> str:
         return PLACEHOLDER.sub(lambda match: c_literal(self.value(match[1])), name.text)
@@ -120,12 +120,12 @@ class Scope:
             self._entropy = _digest(repr((self._seed, sorted(self.sizes.items()))))
         return self._entropy ^ _digest_of_label(label)
 
-    def error(self, place: Place, problem: str, hint: str = "") -> CaseError:
+    def error(self, span: Span, problem: str, hint: str = "") -> CaseError:
         at = ", ".join(f"{name}={value}" for name, value in self.sizes.items())
-        return place.error(f"{problem} (at {at})" if at else problem, hint)
+        return span.error(f"{problem} (at {at})" if at else problem, hint)
 
-    def raised(self, place: Place, error: BaseException) -> CaseError:
-        return self.error(place, *describe_exception(error, self.case.reference))
+    def raised(self, span: Span, error: BaseException) -> CaseError:
+        return self.error(span, *describe_exception(error, self.case.reference))
 
     def _evaluate_placeholder(self, name: str, expression: Expression) -> Any:
         replaced = PLACEHOLDER.sub(lambda match: str(self.value(match[1])), name)
@@ -134,7 +134,7 @@ class Scope:
             return known[replaced] if replaced in known else eval(replaced, dict(known))
         except Exception as error:
             problem = f"{name.replace(DOLLAR, '$')} is {replaced!r}, which cannot be evaluated: {error}"
-            raise self.error(expression.place_of(name), problem) from None
+            raise self.error(expression.span_of(name), problem) from None
 
 
 def _digest(text: str) -> int:

@@ -13,7 +13,7 @@ from typing import TypeGuard
 from cuda_harness.errors import CaseError
 from cuda_harness.spec.case import Source
 from cuda_harness.spec.document import Node, text
-from cuda_harness.spec.place import Place, did_you_mean, shown
+from cuda_harness.spec.span import Span, did_you_mean, shown
 
 EXPORT_SUFFIX = ".repro.cu"
 """A program exported into a case's folder must not be taken for its source."""
@@ -24,12 +24,12 @@ Complaint = Callable[[str, str], CaseError]
 """Makes an error from a problem and a hint."""
 
 
-def find_source(node: Node | None, folder: Path, spec: Place) -> Source:
+def find_source(node: Node | None, folder: Path, spec: Span) -> Source:
     if node is not None:
         try:
-            return read_source(text(node).value, folder, node.place.error)
+            return read_source(text(node).value, folder, node.span.error)
         except (OSError, RuntimeError, ValueError) as error:
-            raise node.place.error(f"cannot read the source: {error}") from None
+            raise node.span.error(f"cannot read the source: {error}") from None
     found = sources_in(folder)
     if len(found) != 1:
         problem = f"the folder has {', '.join(path.name for path in found) or 'no .cu file'}"

@@ -21,7 +21,7 @@ def parse_variants(node: Node | None) -> tuple[Variant, ...]:
     if node is not None and (count := prod(map(len, choices.values()))) > MOST_VARIANTS:
         hint = "Each is a test. Let `sizes` draw what needs no compile of its own, or split the case."
         problem = f"a case may have at most {MOST_VARIANTS:,} combinations of variants"
-        raise node.place.error(problem + (f", not {count:,}" if count < 10**12 else ""), hint)
+        raise node.span.error(problem + (f", not {count:,}" if count < 10**12 else ""), hint)
     return tuple(dict(zip(choices, values, strict=True)) for values in product(*choices.values()))
 
 
@@ -43,13 +43,13 @@ def literal(node: Node) -> bool | int | float | str:
 
 def _values(node: Node) -> list[bool | int | float | str]:
     if isinstance(node, Text) and not node.quoted and "," in node.value:
-        raise node.place.error("expected a list", f"Write [{node.value}], or quote it if it is one value.")
+        raise node.span.error("expected a list", f"Write [{node.value}], or quote it if it is one value.")
     for item in map(text, listed(node)):
         if not item.quoted and re.search(r"[A-Za-z_]\w*(?:\([^)]*|<[^>]*)$", item.value[-200:]):
-            raise item.place.error("YAML cut this value at a comma", "Put it in quotes.")
+            raise item.span.error("YAML cut this value at a comma", "Put it in quotes.")
     values = [literal(item) for item in listed(node)]
     if not values:
-        raise node.place.error("a variant needs at least one value")
+        raise node.span.error("a variant needs at least one value")
     if len(set(map(str, values))) < len(values):
-        raise node.place.error("a value is listed twice", "Each value names one test.")
+        raise node.span.error("a value is listed twice", "Each value names one test.")
     return values

@@ -1,16 +1,51 @@
-"""The socket between the supervisor and the worker."""
+"""What passes between the supervisor and the worker, and the socket that carries it."""
 
 import os
 import pickle
 import struct
 import time
+from dataclasses import dataclass
 from select import POLLIN, poll
 from socket import socket
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
+from cuda_harness.backends.protocol import Limits
 from cuda_harness.example.request import Reply, Request
+from cuda_harness.spec import Case
+from cuda_harness.spec.case import Variant
+
+BackendName = Literal["gpu", "cpu", "sanitizer"]
+
+
+@dataclass(frozen=True)
+class Start:
+    backend: BackendName
+    gpu_index: int = 0
+    """Taken modulo the number of GPUs."""
+    has_cores_to_spare: bool = False
+
+
+@dataclass(frozen=True)
+class Ready:
+    device: str
+    limits: Limits
+    driver: str | None = None
+    gpu_count: int = 0
+    free_memory: int | None = None
+
+
+@dataclass(frozen=True)
+class Test:
+    """The requests that follow are examples of this test."""
+
+    __test__ = False
+
+    case: Case
+    variant: Variant
+    seed: int
+
 
 _SPIN_SECONDS = 0.003
 _HEADER = struct.Struct("cQ")

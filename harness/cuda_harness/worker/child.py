@@ -11,13 +11,12 @@ from platform import machine
 from socket import socket
 from typing import NoReturn
 
-from cuda_harness.backends.builds import Backend, Builds
+from cuda_harness.backends.protocol import Backend, Builds
 from cuda_harness.build import Program
 from cuda_harness.errors import CaseError, Unavailable, Unsupported, WorkerSpent
 from cuda_harness.example.examiner import Examiner
 from cuda_harness.example.request import Reply, Request
-from cuda_harness.worker.channel import Channel
-from cuda_harness.worker.messages import Ready, Start, Test
+from cuda_harness.worker.channel import Channel, Ready, Start, Test
 from cuda_harness.worker.status import Status
 
 
@@ -89,9 +88,9 @@ def _open(start: Start) -> tuple[Backend, Ready]:
         from cuda_harness.backends.emulation import CpuBackend
 
         return CpuBackend(), Ready(f"emulated compute capability 8.0 on {machine()}", CpuBackend.limits)
-    from cuda_harness.backends.gpu import Device, GpuBackend, SanitizerBackend
+    from cuda_harness.backends.gpu import Gpu, GpuBackend, SanitizerBackend
 
-    device = Device(start.gpu_index)
+    device = Gpu(start.gpu_index)
     backend = SanitizerBackend(device) if start.backend == "sanitizer" else GpuBackend(device)
     return backend, Ready(device.name, device.limits, device.driver_version, device.count, device.free_memory)
 

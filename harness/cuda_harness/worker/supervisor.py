@@ -14,8 +14,7 @@ from socket import socketpair
 
 from cuda_harness.errors import CaseError, Unavailable
 from cuda_harness.example.request import Phase, Reply, Request
-from cuda_harness.worker.channel import Channel
-from cuda_harness.worker.messages import Ready, Start, Test
+from cuda_harness.worker.channel import Channel, Ready, Start, Test
 from cuda_harness.worker.status import Status
 
 _POLL_MILLISECONDS = 50

@@ -33,9 +33,9 @@ def save(answers, device):
 
 def ask_gpu():
     """Its answers and its name. This opens a CUDA context, so tests call it in a process of its own."""
-    from cuda_harness.backends.gpu import Device, PlainMachine
+    from cuda_harness.backends.gpu import Gpu, PlainMachine
 
-    device = Device()
+    device = Gpu()
     try:
         suites = (suite().answers(partial(PlainMachine, device)) for suite in SUITES)
         return {name: rows for answers in suites for name, rows in answers.items()}, device.name

@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cuda_harness.backends.cpu import native
-from cuda_harness.backends.cpu.addresses import FIRST_FRAME, FIRST_VARIABLE, address
-from cuda_harness.backends.cpu.records import read_records
+from cuda_harness.backends.cpu.abi import FIRST_FRAME, FIRST_VARIABLE, address, read_records
 from cuda_harness.backends.cpu.wording import Wording
 from cuda_harness.backends.protocol import Allowance, Buffer, Launch
 from cuda_harness.build import Compiled
@@ -34,7 +33,7 @@ class CpuMachine:
     """Runs debug PTX on the host's arrays, in place. A process runs one pass at a time."""
 
     checks = frozenset({Check.BOUNDS, Check.RACES, Check.BARRIERS, Check.UNINITIALIZED})
-    _in_pass: ClassVar["CpuMachine | None"] = None
+    _current: ClassVar["CpuMachine | None"] = None
 
     def __init__(self, compiled: Compiled) -> None:
         self._runtime = native.runtime()
@@ -57,7 +56,7 @@ class CpuMachine:
     ) -> None:
         if self._first_buffer + len(buffers) > FIRST_FRAME:
             raise Unsupported(f"the CPU back end holds at most {FIRST_FRAME} buffers and variables")
-        CpuMachine._in_pass = self
+        CpuMachine._current = self
         self._buffers, self._allowance, self.steps = buffers, allowance, 0
         self._addresses = [address(self._first_buffer + index) for index in range(len(buffers))]
         for buffer in buffers:
@@ -75,7 +74,7 @@ class CpuMachine:
             self._runtime.harness_set_variable(self._symbols[name], value, ctypes.c_uint64(len(value)))
 
     def launch(self, launch: Launch) -> list[Finding]:
-        if CpuMachine._in_pass is not self:
+        if CpuMachine._current is not self:
             raise RuntimeError("launch without begin, or after another machine's begin")
         status = self._runtime.harness_launch(self._request(launch))
         self.steps += self._launch_steps.value

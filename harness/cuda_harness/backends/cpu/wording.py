@@ -4,15 +4,19 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from cuda_harness.backends import faults
-from cuda_harness.backends.cpu.addresses import (
+from cuda_harness.backends.cpu.abi import (
     DYNAMIC_SHARED,
     FIRST_FRAME,
     FIRST_VARIABLE,
     PARAMETERS,
     RESERVED_SHARED,
+    Action,
+    Kind,
+    Party,
+    Record,
+    Space,
 )
 from cuda_harness.backends.cpu.native import Manifest
-from cuda_harness.backends.cpu.records import Action, Kind, Party, Record, Space
 from cuda_harness.backends.protocol import Buffer, Dim3, Launch
 from cuda_harness.errors import Unsupported
 from cuda_harness.findings import Finding, Location, Verdict

@@ -8,10 +8,9 @@ from typing import TypeVar
 from cuda_harness.backends.cpu import CpuMachine
 from cuda_harness.backends.gpu.arena import SeparateAllocations
 from cuda_harness.backends.gpu.checked import CheckedMachine
-from cuda_harness.backends.gpu.device import Device
+from cuda_harness.backends.gpu.gpu import Gpu
 from cuda_harness.backends.gpu.plain import PlainMachine
-from cuda_harness.backends.limits import Limits
-from cuda_harness.backends.protocol import Machine
+from cuda_harness.backends.protocol import Limits, Machine
 from cuda_harness.build import Compiled, Program, compile_ptx
 from cuda_harness.errors import CaseError, Unavailable, Unsupported
 from cuda_harness.instrument import CheckedBuild, checked_build
@@ -21,7 +20,7 @@ _REGISTER_FILE = 65536
 
 
 class GpuBackend:
-    def __init__(self, device: Device) -> None:
+    def __init__(self, device: Gpu) -> None:
         self.device = device
         self.limits = device.limits
 
@@ -59,32 +58,32 @@ class PlainBuilds:
 
 
 class CheckedBuilds(PlainBuilds):
-    def __init__(self, device: Device, program: Program) -> None:
+    def __init__(self, device: Gpu, program: Program) -> None:
         self._device = device
         self._arch = arch = device.arch_for(program)
         self._pool = pool = ThreadPoolExecutor()
         self._debug = debug = pool.submit(_debug_ptx, program, arch)
-        self._exact_build = pool.submit(lambda: checked_build(debug.result(), arch, optimized=False))
+        self._debug_build = pool.submit(lambda: checked_build(debug.result(), arch, optimized=False))
         self._emulator = pool.submit(lambda: CpuMachine(debug.result()))
         super().__init__(PlainMachine(device, program))  # In this thread, which owns the context.
 
     def bounds_checker(self, optimized: bool) -> Machine:
-        return self._fast if optimized else self._exact
+        return self._optimized_machine if optimized else self._debug_machine
 
     def race_checker(self) -> Machine:
         return _optional(self._emulator)
 
     @cached_property
-    def _exact(self) -> Machine:
-        build = _optional(self._exact_build)
+    def _debug_machine(self) -> Machine:
+        build = _optional(self._debug_build)
         return CheckedMachine(self._device, self._debug.result(), build, optimized=False)
 
     @cached_property
-    def _fast(self) -> Machine:
-        return CheckedMachine(self._device, self.compiled, _optional(self._fast_build), optimized=True)
+    def _optimized_machine(self) -> Machine:
+        return CheckedMachine(self._device, self.compiled, _optional(self._optimized_build), optimized=True)
 
     @cached_property
-    def _fast_build(self) -> Future[CheckedBuild]:
+    def _optimized_build(self) -> Future[CheckedBuild]:
         """With as many registers as leave room for the plain build's largest block."""
         threads = max((limits.kernel_threads for limits in self._plain.limits.values()), default=1024)
         registers = min(_REGISTER_FILE // (threads + -threads % 128) // 8 * 8, 255)

@@ -9,7 +9,7 @@ import numpy as np
 from cuda_harness.backends import faults
 from cuda_harness.backends.faults import Access, Region, describe_thread
 from cuda_harness.backends.gpu.arena import allocate
-from cuda_harness.backends.gpu.device import Device
+from cuda_harness.backends.gpu.gpu import Gpu
 from cuda_harness.backends.gpu.module import LoadedModule
 from cuda_harness.backends.protocol import Allowance, Buffer, Launch
 from cuda_harness.build import Compiled
@@ -21,11 +21,11 @@ from cuda_harness.instrument.tags import Fault
 
 
 class CheckedMachine(LoadedModule):
-    def __init__(self, device: Device, compiled: Compiled, build: CheckedBuild, optimized: bool) -> None:
+    def __init__(self, device: Gpu, compiled: Compiled, build: CheckedBuild, optimized: bool) -> None:
         super().__init__(device, compiled, build.cubin, device.arena)
         self.checks = frozenset({Check.BOUNDS_OPTIMIZED if optimized else Check.BOUNDS})
         self._build = build
-        self._records = np.zeros((len(build.places), 2, len(Fault)), tags.RECORD)
+        self._records = np.zeros((len(build.sites), 2, len(Fault)), tags.RECORD)
         self._any = self.driver.pagelocked_empty(1, np.uint64)
         self._log = self._zeroed(tags.LOG_HEADER_BYTES + self._records.nbytes)
         self._sink = self._zeroed(tags.GLOBAL_SINK_BYTES)
@@ -95,8 +95,8 @@ class CheckedMachine(LoadedModule):
         return total
 
     def _findings(self, launch: Launch) -> Iterator[Finding]:
-        for place, is_write, fault in zip(*np.nonzero(self._records["count"]), strict=True):
-            record, location = self._records[place, is_write, fault], self._build.places[place]
+        for site, is_write, fault in zip(*np.nonzero(self._records["count"]), strict=True):
+            record, location = self._records[site, is_write, fault], self._build.sites[site]
             access = _access(launch.kernel, bool(is_write), record, location)
             match Fault(fault):
                 case Fault.OUT_OF_BOUNDS:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cuda_harness.backends.gpu.arena import Memory, copy_in
-from cuda_harness.backends.gpu.device import Device
+from cuda_harness.backends.gpu.gpu import Gpu
 from cuda_harness.backends.protocol import Allowance, Buffer, Launch
 from cuda_harness.build import Compiled
 from cuda_harness.errors import Unsupported
@@ -18,7 +18,7 @@ _FAULTS = {"misaligned address": Verdict.MISALIGNED_ACCESS, "device-side assert"
 class LoadedModule:
     steps = 0
 
-    def __init__(self, device: Device, compiled: Compiled, cubin: bytes, memory: Memory) -> None:
+    def __init__(self, device: Gpu, compiled: Compiled, cubin: bytes, memory: Memory) -> None:
         self.device = device
         self.driver = device.driver
         self.compiled = compiled

@@ -10,10 +10,9 @@ from msgspec.structs import replace
 
 from cuda_harness.backends.faults import Region
 from cuda_harness.backends.gpu.arena import Memory
-from cuda_harness.backends.gpu.device import Device
+from cuda_harness.backends.gpu.gpu import Gpu
 from cuda_harness.backends.gpu.module import LoadedModule
-from cuda_harness.backends.limits import Limits
-from cuda_harness.backends.protocol import Launch
+from cuda_harness.backends.protocol import Launch, Limits
 from cuda_harness.build import Program, compile_with
 from cuda_harness.build.compiled import CUBIN_FILE
 from cuda_harness.build.toolchain import toolchain
@@ -23,7 +22,7 @@ from cuda_harness.findings import Check, Finding, Verdict
 class PlainMachine(LoadedModule):
     checks = frozenset({Check.GUARD_BANDS})
 
-    def __init__(self, device: Device, program: Program, memory: Memory | None = None) -> None:
+    def __init__(self, device: Gpu, program: Program, memory: Memory | None = None) -> None:
         arch = device.arch_for(program)
         compiled = compile_with(partial(_source_module, arch), program, arch, ["SourceModule"])
         super().__init__(

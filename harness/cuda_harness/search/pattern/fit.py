@@ -7,9 +7,9 @@ from operator import and_
 
 import numpy as np
 
-from cuda_harness.search.pattern.formula import Comparison, Formula
+from cuda_harness.search.axis import Sizes
+from cuda_harness.search.formula import Comparison, Formula
 from cuda_harness.search.pattern.vocabulary import Examples, Vocabulary, as_set
-from cuda_harness.search.problem import Sizes
 from cuda_harness.search.space import Space
 
 _MOST_CLAUSES = 4

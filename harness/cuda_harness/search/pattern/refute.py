@@ -9,14 +9,15 @@ from itertools import chain, cycle, islice, product, zip_longest
 from math import prod
 from random import Random
 
+from cuda_harness.search.axis import Sizes
 from cuda_harness.search.boundaries import essential, mixtures
-from cuda_harness.search.budget import THOROUGH, Purse
+from cuda_harness.search.budget import THOROUGH, WorkBudget
+from cuda_harness.search.formula import Formula
+from cuda_harness.search.history import History, symptom_of
 from cuda_harness.search.pattern.fit import fit
-from cuda_harness.search.pattern.formula import Formula
 from cuda_harness.search.pattern.rivals import rivals
-from cuda_harness.search.problem import Origin, Result, Sizes
+from cuda_harness.search.problem import Origin, Result
 from cuda_harness.search.space import Space, replaced
-from cuda_harness.search.trials import Trials, symptom_of
 
 _ROUNDS = 12
 _CHALLENGES = 48
@@ -27,95 +28,94 @@ _SMALL_SPACE = 5000
 _EDGE_REACH = 260
 
 
-def find_pattern(trials: Trials, purse: Purse, rng: Random) -> Formula | None:
+def find_pattern(history: History, work_budget: WorkBudget, rng: Random) -> Formula | None:
     """A formula that agrees with every example run, and foretold the results of fresh ones."""
-    if not trials.failures:
+    if not history.failures:
         return None
-    if not trials.space.axes:
-        return _fit_results(trials, purse)
+    if not history.space.axes:
+        return _fit_results(history, work_budget)
     for _ in range(_ROUNDS):
-        formula = _fit_results(trials, purse)
+        formula = _fit_results(history, work_budget)
         if formula is None:
             return None
-        foretold = _challenge(trials, formula, purse, rng)
-        if formula.agrees_with(trials.results):
-            _vary_the_passes(trials, formula, purse)
-        if not formula.agrees_with(trials.results):
+        foretold = _challenge(history, formula, work_budget, rng)
+        if formula.agrees_with(history.failed):
+            _vary_the_passes(history, formula, work_budget)
+        if not formula.agrees_with(history.failed):
             continue
-        if foretold < _FEWEST_CHALLENGES and not _nothing_left(trials):
+        if foretold < _FEWEST_CHALLENGES and not _nothing_left(history):
             return None
-        is_unrivalled = _outlasts_its_rivals(trials, formula, purse, rng)
-        if formula.agrees_with(trials.results):
+        is_unrivalled = _outlasts_its_rivals(history, formula, work_budget, rng)
+        if formula.agrees_with(history.failed):
             return formula if is_unrivalled else None
     return None
 
 
-def _outlasts_its_rivals(trials: Trials, formula: Formula, purse: Purse, rng: Random) -> bool:
+def _outlasts_its_rivals(history: History, formula: Formula, work_budget: WorkBudget, rng: Random) -> bool:
     """Runs sizes that tell it from each. False if one proves it wrong, or a budget allows none."""
     untried = sorted(
-        (s for s in _surroundings(trials, formula, rng) if not trials.has_run(s)), key=trials.space.order
+        (s for s in _surroundings(history, formula, rng) if not history.has_run(s)), key=history.space.order
     )
     tried: list[Sizes] = []
-    for rival in rivals(trials.space, formula, _failed(trials)):
+    for rival in rivals(history.space, formula, history.failed):
         if any(rival.holds(sizes) != formula.holds(sizes) for sizes in tried):
             continue
         telling = (sizes for sizes in untried if rival.holds(sizes) != formula.holds(sizes))
         if not (smallest := list(islice(telling, _FEWEST_CHALLENGES))):
             continue  # It is the same condition in other words.
-        sizes = next((each for each in smallest if _run_challenge(trials, formula, each, purse)), None)
-        if sizes is None or (trials.results[sizes].bug is not None) != formula.holds(sizes):
+        sizes = next((each for each in smallest if _run_challenge(history, formula, each, work_budget)), None)
+        if sizes is None or (history.results[sizes].bug is not None) != formula.holds(sizes):
             return False
         tried.append(sizes)
     return True
 
 
-def _surroundings(trials: Trials, formula: Formula, rng: Random) -> set[Sizes]:
+def _surroundings(history: History, formula: Formula, rng: Random) -> set[Sizes]:
     """Boundaries, random sizes, and lines through small examples that pass or hinge on a comparison."""
-    space, starts = trials.space, _smallest_passes(trials)
+    space, starts = history.space, _smallest_passes(history)
     for comparison in range(len(formula.comparisons)):
-        decided = (sizes for sizes in trials.results if formula.hinges_on(comparison, sizes))
+        decided = (sizes for sizes in history.results if formula.hinges_on(comparison, sizes))
         starts.append(min(decided, key=space.order, default=space.anchor))
     lines = chain.from_iterable(_lines(space, starts))
     return {*essential(space), *filter(None, islice(mixtures(space, rng), 200)), *lines}
 
 
-def _failed(trials: Trials) -> dict[Sizes, bool]:
-    return {sizes: result.bug is not None for sizes, result in trials.results.items()}
-
-
-def _fit_results(trials: Trials, purse: Purse) -> Formula | None:
-    failed = _failed(trials)
-    formula = fit(trials.space, failed)
-    if not trials.provisional or (formula and len(formula.comparisons) <= 1):
+def _fit_results(history: History, work_budget: WorkBudget) -> Formula | None:
+    failed = history.failed
+    formula = fit(history.space, failed)
+    if not history.provisional or (formula and len(formula.comparisons) <= 1):
         return formula
     # A light pass may be a failure that takes another kind of data. Fit without them, then rerun them.
-    certain = {sizes: fails for sizes, fails in failed.items() if sizes not in trials.provisional}
-    simpler = fit(trials.space, certain)
+    certain = {sizes: fails for sizes, fails in failed.items() if sizes not in history.provisional}
+    simpler = fit(history.space, certain)
     if simpler is None or (formula and formula.cost <= simpler.cost):
         return formula
-    doubted = sorted(filter(simpler.holds, trials.provisional), key=trials.space.order)
-    if len(doubted) > _CONFIRMATIONS and sum(map(trials.costs.estimate, doubted)) * THOROUGH > purse.work:
+    doubted = sorted(filter(simpler.holds, history.provisional), key=history.space.order)
+    if (
+        len(doubted) > _CONFIRMATIONS
+        and sum(map(history.costs.estimate, doubted)) * THOROUGH > work_budget.work
+    ):
         return formula
-    confirmed = all(symptom_of(trials.run(sizes, Origin.PATTERN, purse)) for sizes in doubted)
+    confirmed = all(symptom_of(history.run(sizes, Origin.PATTERN, work_budget)) for sizes in doubted)
     return simpler if confirmed else formula or simpler
 
 
-def _challenge(trials: Trials, formula: Formula, purse: Purse, rng: Random) -> int:
+def _challenge(history: History, formula: Formula, work_budget: WorkBudget, rng: Random) -> int:
     """Run fresh sizes until one surprises the formula. Returns how many did not."""
     # A failure that is dear to reach makes its neighbours dear too.
-    cheapest = min(trials.costs.estimate(trials.smallest(symptom)) for symptom in trials.failures)
-    ceiling = max(trials.budget.work / (2 * THOROUGH * _CHALLENGES), 1.5 * cheapest)
+    cheapest = min(history.costs.estimate(history.smallest(symptom)) for symptom in history.failures)
+    ceiling = max(history.budget.work / (2 * THOROUGH * _CHALLENGES), 1.5 * cheapest)
     foretold = 0
     # The sweep may have taken every cheap size, so the price goes up until there are enough fresh ones.
     for price in (ceiling, 4 * ceiling, 16 * ceiling):
-        for sizes in islice(_challenges(trials, formula, price, rng), _CHALLENGES):
-            if foretold >= _FEWEST_CHALLENGES and foretold * price > trials.budget.work:
+        for sizes in islice(_challenges(history, formula, price, rng), _CHALLENGES):
+            if foretold >= _FEWEST_CHALLENGES and foretold * price > history.budget.work:
                 break
-            if trials.mishaps and purse.mishaps <= 1 and formula.holds(sizes):
+            if history.worker_losses and work_budget.worker_losses <= 1 and formula.holds(sizes):
                 continue  # Failures are too dear for more. Passes can still refute it.
-            if result := _run_challenge(trials, formula, sizes, purse):
+            if result := _run_challenge(history, formula, sizes, work_budget):
                 if (result.bug is not None) != formula.holds(sizes):
-                    _locate_edge(trials, formula, sizes, purse)
+                    _locate_edge(history, formula, sizes, work_budget)
                     return foretold
                 foretold += 1
         if foretold >= _FEWEST_CHALLENGES:
@@ -123,17 +123,19 @@ def _challenge(trials: Trials, formula: Formula, purse: Purse, rng: Random) -> i
     return foretold
 
 
-def _run_challenge(trials: Trials, formula: Formula, sizes: Sizes, purse: Purse) -> Result | None:
+def _run_challenge(
+    history: History, formula: Formula, sizes: Sizes, work_budget: WorkBudget
+) -> Result | None:
     """Where a pass is foretold and dear, one kind of data has to do."""
-    cheap = trials.costs_at_most(sizes, purse.work / (THOROUGH * _CHALLENGES))
-    thorough = cheap or trials.data_matters or formula.holds(sizes) or sizes in trials.provisional
-    return trials.run(sizes, Origin.PATTERN, purse, thorough=thorough)
+    cheap = history.costs_at_most(sizes, work_budget.work / (THOROUGH * _CHALLENGES))
+    thorough = cheap or history.data_matters or formula.holds(sizes) or sizes in history.provisional
+    return history.run(sizes, Origin.PATTERN, work_budget, thorough=thorough)
 
 
-def _challenges(trials: Trials, formula: Formula, ceiling: float, rng: Random) -> Iterator[Sizes]:
+def _challenges(history: History, formula: Formula, ceiling: float, rng: Random) -> Iterator[Sizes]:
     """In turn: both sides of the formula's edges, and each way in which its comparisons can come out."""
-    space = trials.space
-    failures = list(chain.from_iterable(trials.failures.values()))
+    space = history.space
+    failures = list(chain.from_iterable(history.failures.values()))
     scattered = list(filter(None, islice(mixtures(space, rng), 200)))
     starts = rng.choices(failures, k=60) + scattered[:60]
     rng.shuffle(starts)
@@ -142,8 +144,8 @@ def _challenges(trials: Trials, formula: Formula, ceiling: float, rng: Random) -
         by_truths[formula.truths(sizes)].append(sizes)
 
     def fresh(candidates: Iterator[Sizes | None]) -> Iterator[Sizes]:
-        unknown = (s for s in candidates if s and (not trials.has_run(s) or s in trials.provisional))
-        return (sizes for sizes in unknown if trials.costs_at_most(sizes, ceiling))
+        unknown = (s for s in candidates if s and (not history.has_run(s) or s in history.provisional))
+        return (sizes for sizes in unknown if history.costs_at_most(sizes, ceiling))
 
     turns = zip(cycle(range(len(formula.comparisons))), starts, strict=False)
     edges = fresh(chain.from_iterable(_edge(space, formula, *turn, rng) for turn in turns))
@@ -151,17 +153,17 @@ def _challenges(trials: Trials, formula: Formula, ceiling: float, rng: Random) -
     return fresh(chain.from_iterable(zip_longest(edges, filter(None, regions))))
 
 
-def _vary_the_passes(trials: Trials, formula: Formula, purse: Purse) -> None:
+def _vary_the_passes(history: History, formula: Formula, work_budget: WorkBudget) -> None:
     """Where passes are rare, random sizes never show that a formula foretells too many of them."""
-    for line in _lines(trials.space, _smallest_passes(trials)):
-        sizes = next((s for s in line if not trials.has_run(s) and not formula.holds(s)), None)
-        if sizes and symptom_of(_run_challenge(trials, formula, sizes, purse)):
+    for line in _lines(history.space, _smallest_passes(history)):
+        sizes = next((s for s in line if not history.has_run(s) and not formula.holds(s)), None)
+        if sizes and symptom_of(_run_challenge(history, formula, sizes, work_budget)):
             return
 
 
-def _smallest_passes(trials: Trials) -> list[Sizes]:
-    passes = (sizes for sizes, result in trials.results.items() if result.bug is None)
-    return nsmallest(_PASSES_TO_VARY, passes, key=trials.space.order)
+def _smallest_passes(history: History) -> list[Sizes]:
+    passes = (sizes for sizes, result in history.results.items() if result.bug is None)
+    return nsmallest(_PASSES_TO_VARY, passes, key=history.space.order)
 
 
 def _lines(space: Space, starts: list[Sizes]) -> Iterator[list[Sizes]]:
@@ -197,9 +199,9 @@ def _path(start: int, end: int) -> range:
     return range(start, end + 1) if start <= end else range(start, end - 1, -1)
 
 
-def _locate_edge(trials: Trials, formula: Formula, surprise: Sizes, purse: Purse) -> None:
+def _locate_edge(history: History, formula: Formula, surprise: Sizes, work_budget: WorkBudget) -> None:
     """Bisect toward an example that the formula takes to be alike, so that the next fit has an exact edge."""
-    space, truths = trials.space, formula.truths(surprise)
+    space, truths = history.space, formula.truths(surprise)
 
     def is_alike(sizes: Sizes) -> bool:
         return formula.truths(sizes) == truths and space.probe(sizes) is not None
@@ -207,10 +209,10 @@ def _locate_edge(trials: Trials, formula: Formula, surprise: Sizes, purse: Purse
     def is_foretold(start: Sizes, axis: int, index: int) -> bool:
         line = (replaced(start, axis, space.axes[axis].at(index + away)) for away in range(_EDGE_REACH))
         sizes = next(filter(is_alike, line), None)
-        result = trials.run(sizes, Origin.PATTERN, purse) if sizes else None
+        result = history.run(sizes, Origin.PATTERN, work_budget) if sizes else None
         return result is not None and (result.bug is not None) == formula.holds(surprise)
 
-    results = trials.results.items()
+    results = history.results.items()
     alike = [s for s, result in results if is_alike(s) and (result.bug is not None) == formula.holds(s)]
     here, target = surprise, min(alike, key=partial(_distance, surprise), default=surprise)
     for i, axis in enumerate(space.axes):
@@ -225,9 +227,9 @@ def _distance(a: Sizes, b: Sizes) -> float:
     return sum(abs(x - y) / (abs(x) + abs(y) + 1) for x, y in zip(a, b, strict=True))
 
 
-def _nothing_left(trials: Trials) -> bool:
+def _nothing_left(history: History) -> bool:
     """Whether every admissible size has been run, which leaves nothing to foretell."""
-    values = [axis.values for axis in trials.space.axes]
+    values = [axis.values for axis in history.space.axes]
     if prod(map(len, values)) > _SMALL_SPACE:
         return False
-    return all(sizes in trials.results for sizes in filter(trials.space.probe, product(*values)))
+    return all(sizes in history.results for sizes in filter(history.space.probe, product(*values)))

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from cuda_harness.search.axis import Sizes
+from cuda_harness.search.formula import Comparison, Formula
 from cuda_harness.search.pattern.fit import fit
-from cuda_harness.search.pattern.formula import Comparison, Formula
 from cuda_harness.search.pattern.vocabulary import Vocabulary
-from cuda_harness.search.problem import Sizes
 from cuda_harness.search.space import Space
 
 _MARGIN = 0.3

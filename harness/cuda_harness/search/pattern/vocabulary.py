@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cuda_harness.search.pattern.formula import Comparison
-from cuda_harness.search.problem import Sizes
+from cuda_harness.search.axis import Sizes
+from cuda_harness.search.formula import BlockCounts, Comparison, PowerOfTwo, Remainder, Threshold
 from cuda_harness.search.space import Space
 
 Column = NDArray[Any]
@@ -63,7 +63,7 @@ class Vocabulary:
                 ):
                     yield candidate
             yield (
-                Comparison(f"{term.text} & ({term.text} - 1)", "==", "0", 1.5),
+                Comparison(f"{term.text} & ({term.text} - 1)", "==", "0", 1.5, PowerOfTwo(term.text)),
                 _is_power_of_two(term.values),
             )
         for term in (*self.sizes, *(self._derived() if self._uses_derived else ())):
@@ -100,7 +100,7 @@ class Vocabulary:
             bound, operator = below, ">"
         plain = bound <= 1 or self._roundness(bound)[0]
         cost = (1 if plain else 1.4) + 0.05 * (operator == ">=")
-        return Comparison(term.text, operator, _number(bound), term.cost + cost)
+        return Comparison(term.text, operator, _number(bound), term.cost + cost, Threshold(term.text, bound))
 
     def _roundness(self, number: int) -> tuple[bool, bool, int]:
         is_limit = number in self.space.limits
@@ -138,7 +138,10 @@ class Vocabulary:
         for modulus in (modulus for modulus in moduli if modulus <= top):
             left, rest = f"{term.text} % {modulus}", term.values % modulus
             cost = term.cost + (1.05 if modulus in self.space.strides else 1.2)
-            yield Comparison(left, "==", "0", cost), rest == 0
+            yield (
+                Comparison(left, "==", "0", cost, None if term.cost else Remainder(term.text, modulus)),
+                rest == 0,
+            )
             if term.cost:
                 continue
             groups = [group for group in (rest[self.failed], rest[~self.failed]) if len(group)]
@@ -156,7 +159,7 @@ class Vocabulary:
             for stride in sorted(
                 s for s in self.space.strides if 1 < s < min(a.values.max(), b.values.max())
             ):
-                yield from _ordered(_blocks(a, stride), _blocks(b, stride), 2)
+                yield from _ordered(_blocks(a, stride), _blocks(b, stride), 2, BlockCounts(a.text, b.text))
         for (_, a), (j, b) in permutations(enumerate(self.sizes), 2):
             if self.space.axes[j].low > 0:
                 yield Comparison(f"{a.text} % {b.text}", "==", "0", 1.5), a.values % b.values == 0
@@ -176,8 +179,8 @@ def _blocks(term: Term, stride: int) -> Term:
     return Term(f"({term.text} + {stride - 1}) // {stride}", -(-term.values // stride), 0)
 
 
-def _ordered(a: Term, b: Term, cost: float) -> Candidates:
-    yield Comparison(a.text, "==", b.text, cost), a.values == b.values
+def _ordered(a: Term, b: Term, cost: float, subject: BlockCounts | None = None) -> Candidates:
+    yield Comparison(a.text, "==", b.text, cost, subject), a.values == b.values
     yield Comparison(a.text, ">", b.text, cost), a.values > b.values
     yield Comparison(a.text, "<", b.text, cost), a.values < b.values
 

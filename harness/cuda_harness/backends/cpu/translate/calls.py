@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from cuda_harness.backends.cpu.addresses import function_address
+from cuda_harness.backends.cpu.abi import function_address
 from cuda_harness.backends.cpu.translate.facts import Call
 from cuda_harness.backends.cpu.translate.layout import Layout
 from cuda_harness.backends.cpu.translate.modifiers import Modifiers

@@ -138,7 +138,7 @@ def mbarrier(scope: Scope, instruction: Instruction) -> str:
 
 
 def _source_width(scope: Scope, operand: Operand, width: str) -> str:
-    """A predicate in this place says to read nothing."""
+    """A predicate in this position says to read nothing."""
     is_predicate = isinstance(operand, Register) and scope.function.registers.get(operand.name) == "pred"
     return f"{scope.read(operand, 'pred')} ? 0 : {width}" if is_predicate else scope.read(operand, "u32")
 

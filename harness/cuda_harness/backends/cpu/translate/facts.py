@@ -5,14 +5,14 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from cuda_harness.backends.cpu.translate.dataflow import (
+from cuda_harness.findings import Location
+from cuda_harness.ptx.dataflow import (
     closure,
     is_copy,
     read_before_written,
     results_of,
     sources_of,
 )
-from cuda_harness.findings import Location
 from cuda_harness.ptx.ir import (
     Address,
     Function,
@@ -44,7 +44,7 @@ class Call(NamedTuple):
         return cls(_items(results), operands[0], _items(arguments))
 
 
-class Place(NamedTuple):
+class SymbolicAddress(NamedTuple):
     """An address. Two with the same base were computed in the same way from the same things."""
 
     base: Hashable
@@ -77,8 +77,8 @@ class FunctionFacts:
         self.function = function
         self._facts = facts
         self._instructions = list(function.instructions)
-        self._places: dict[str, Place] = {}
-        self._swapped: set[Place] | None = None
+        self._addresses: dict[str, SymbolicAddress] = {}
+        self._swapped: set[SymbolicAddress] | None = None
 
     @cached_property
     def is_library(self) -> bool:
@@ -130,56 +130,56 @@ class FunctionFacts:
 
     # ---- Where the lanes of a warp wait for each other ----
 
-    def meeting_places(self, instruction: Instruction) -> set[Location | None]:
+    def meeting_locations(self, instruction: Instruction) -> set[Location | None]:
         """The lines at which it does so, itself or in what it calls. None stands for our caller's."""
         if _is_meeting(instruction):
             return {instruction.location}
         callee = self._facts.callee(Call.of(instruction)) if instruction.opcode == "call" else None
         called = (callee, *callee.callees) if callee else ()
-        return {place or instruction.location for facts in called for place in facts._own_meeting_places}
+        return {at or instruction.location for facts in called for at in facts._own_meeting_locations}
 
     @cached_property
-    def _own_meeting_places(self) -> set[Location | None]:
-        return {step.location for step in self._instructions if _is_meeting(step)}
+    def _own_meeting_locations(self) -> set[Location | None]:
+        return {each.location for each in self._instructions if _is_meeting(each)}
 
     # ---- Addresses ----
 
-    def place(self, operand: Operand | None) -> Place:
+    def address_of(self, operand: Operand | None) -> SymbolicAddress:
         match operand:
             case Address(base, offset):
-                inner = self.place(base)
-                return Place(inner.base, inner.offset + offset)
+                inner = self.address_of(base)
+                return SymbolicAddress(inner.base, inner.offset + offset)
             case Symbol(name, offset):
-                return Place(Symbol(name), offset)
+                return SymbolicAddress(Symbol(name), offset)
             case Register(name):
-                if name not in self._places:
-                    self._places[name] = Place(name, 0)  # Ends a cycle.
-                    self._places[name] = self._trace(name)
-                return self._places[name]
-        return Place(operand, 0)
+                if name not in self._addresses:
+                    self._addresses[name] = SymbolicAddress(name, 0)  # Ends a cycle.
+                    self._addresses[name] = self._trace(name)
+                return self._addresses[name]
+        return SymbolicAddress(operand, 0)
 
-    def _trace(self, register: str) -> Place:
+    def _trace(self, register: str) -> SymbolicAddress:
         match self.definitions.get(register):
             case [Instruction("mov" | "cvta", _, [Register(), source], None)]:
-                return self.place(source)
+                return self.address_of(source)
             case [Instruction("add", ["s64" | "u64"], [_, source, Immediate(int(offset))], None)]:
-                inner = self.place(source)
-                return Place(inner.base, inner.offset + offset)
+                inner = self.address_of(source)
+                return SymbolicAddress(inner.base, inner.offset + offset)
             case [Instruction("ld", ["param", _], [_, Address(Symbol(name), offset)], None)]:
-                return Place((name, offset), 0)
-            case [Instruction(opcode, _, [_, *sources], None) as step] if opcode in _ADDRESS_ARITHMETIC:
+                return SymbolicAddress((name, offset), 0)
+            case [Instruction(opcode, _, [_, *sources], None) as each] if opcode in _ADDRESS_ARITHMETIC:
                 # Hashed, or a chain of squarings would make a key of exponential size.
-                return Place(hash((step.name, *map(self.place, sources))), 0)
-        return Place(register, 0)
+                return SymbolicAddress(hash((each.name, *map(self.address_of, sources))), 0)
+        return SymbolicAddress(register, 0)
 
     def is_swapped(self, address: Operand) -> bool:
         """Whether it also does a compare-and-swap there. A plain read that seeds such a loop is no race."""
-        return bool(self._swapped_places()) and self.place(address) in self._swapped_places()
+        return bool(self._swapped_addresses()) and self.address_of(address) in self._swapped_addresses()
 
-    def _swapped_places(self) -> set[Place]:
+    def _swapped_addresses(self) -> set[SymbolicAddress]:
         if self._swapped is None:
             self._swapped = set()  # Ends a recursion.
-            self._swapped = set(map(self.place, self._swapped_operands()))
+            self._swapped = set(map(self.address_of, self._swapped_operands()))
         return self._swapped
 
     def _swapped_operands(self) -> Iterator[Operand]:
@@ -192,24 +192,29 @@ class FunctionFacts:
                     passed[slot] = value
                 case Instruction("call") if callee := self._facts.callee(call := Call.of(instruction)):
                     for parameter, argument in zip(callee.function.parameters, call.arguments, strict=False):
-                        if Place((parameter.name, 0), 0) in callee._swapped_places() and argument in passed:
+                        if (
+                            SymbolicAddress((parameter.name, 0), 0) in callee._swapped_addresses()
+                            and argument in passed
+                        ):
                             yield passed[argument]
 
     @cached_property
     def volatile_updates(self) -> set[str]:
         """The results of volatile loads that go straight back where they came from, as in `*count += 1`."""
         found: set[str] = set()
-        origins: dict[str, set[tuple[str, Place]]] = {}
-        for step in self._instructions:
-            feeding = {load for name in sources_of(step) for load in origins.get(name, ())}
-            if step.opcode == "bra":
+        origins: dict[str, set[tuple[str, SymbolicAddress]]] = {}
+        for each in self._instructions:
+            feeding = {load for name in sources_of(each) for load in origins.get(name, ())}
+            if each.opcode == "bra":
                 origins.clear()
-            elif step.opcode == "st" and "volatile" in step.modifiers:
-                found.update(name for name, place in feeding if place == self.place(step.operands[0]))
-            elif step.opcode == "ld" and "volatile" in step.modifiers:
-                origins |= {name: {(name, self.place(step.operands[1]))} for name in results_of(step)}
+            elif each.opcode == "st" and "volatile" in each.modifiers:
+                found.update(
+                    name for name, address in feeding if address == self.address_of(each.operands[0])
+                )
+            elif each.opcode == "ld" and "volatile" in each.modifiers:
+                origins |= {name: {(name, self.address_of(each.operands[1]))} for name in results_of(each)}
             else:
-                origins |= dict.fromkeys(results_of(step), feeding)
+                origins |= dict.fromkeys(results_of(each), feeding)
         return found
 
     # ---- Values that nothing uses, and values that nothing gave ----
@@ -218,7 +223,7 @@ class FunctionFacts:
     def used(self) -> set[str]:
         """The registers that matter to something other than a copy."""
         copies = [instruction for instruction in self._instructions if is_copy(instruction)]
-        names = {name for step in self._instructions if not is_copy(step) for name in sources_of(step)}
+        names = {name for each in self._instructions if not is_copy(each) for name in sources_of(each)}
         return closure(names, ((results_of(copy), sources_of(copy)) for copy in copies))
 
     @cached_property
@@ -238,7 +243,7 @@ class FunctionFacts:
         """Its one byte has no value, and goes to a parameter or a local variable like any other."""
         if instruction.opcode != "st" or instruction.modifiers[-1] not in ("b8", "u8"):
             return False
-        base = self.place(instruction.operands[0]).base
+        base = self.address_of(instruction.operands[0]).base
         return "param" in instruction.modifiers or (isinstance(base, Symbol) and base.name in self.framed)
 
     def discards_atomic(self, call: Call) -> bool:
@@ -252,14 +257,14 @@ class FunctionFacts:
     def _used_results(self) -> set[Operand]:
         return {
             leaf
-            for step in self._instructions
-            if step.opcode == "ld" and self.used.intersection(results_of(step))
-            for leaf in leaves(step.operands[1])
+            for each in self._instructions
+            if each.opcode == "ld" and self.used.intersection(results_of(each))
+            for leaf in leaves(each.operands[1])
         }
 
     @cached_property
     def _words(self) -> set[str]:
-        return {word for step in self._instructions for word in (step.opcode, *step.modifiers)}
+        return {word for each in self._instructions for word in (each.opcode, *each.modifiers)}
 
     @cached_property
     def _wraps_atomic(self) -> bool:

@@ -4,10 +4,10 @@ import json
 from collections.abc import Callable, Iterator
 
 from cuda_harness.backends.cpu.translate import arithmetic, calls, collectives, matrix, memory
-from cuda_harness.backends.cpu.translate.dataflow import is_copy, results_of, sources_of
 from cuda_harness.backends.cpu.translate.forms import bits_of
 from cuda_harness.backends.cpu.translate.scope import Refusal, Scope
 from cuda_harness.findings import Location
+from cuda_harness.ptx.dataflow import is_copy, results_of, sources_of
 from cuda_harness.ptx.ir import BranchTargets, Instruction, Label, Statement, Symbol, Variable, Verbatim
 
 _TRANSLATORS: dict[str, Callable[[Scope, Instruction], str]] = {
@@ -54,8 +54,8 @@ class FunctionWriter:
         self._scope = scope
         self._function = scope.function
         self._labels_behind: dict[str, int] = {}
-        """For each, how many of `_meeting_places` came before it."""
-        self._meeting_places: list[Location | None] = []
+        """For each, how many of `_meeting_locations` came before it."""
+        self._meeting_locations: list[Location | None] = []
         self._loops_closed = 0
         self._tables: dict[str, tuple[str, ...]] = {}
         self._uncounted_steps = 0
@@ -124,7 +124,7 @@ class FunctionWriter:
             case Instruction():
                 return self._instruction(statement)
             case Label(name):
-                self._labels_behind[name] = len(self._meeting_places)
+                self._labels_behind[name] = len(self._meeting_locations)
                 return f"{self._count_steps()}{self._scope.name(name)}:;"
             case Variable(name, "param"):
                 return f"{calls.declaration(statement, self._scope.name(name))} = {{0}};"
@@ -138,7 +138,7 @@ class FunctionWriter:
 
     def _instruction(self, instruction: Instruction) -> str:
         self._uncounted_steps += 1
-        self._meeting_places += self._scope.facts.meeting_places(instruction)
+        self._meeting_locations += self._scope.facts.meeting_locations(instruction)
         before = self._count_steps() if instruction.opcode in _JUMPS else ""
         try:
             code = self._translate(instruction)
@@ -172,10 +172,10 @@ class FunctionWriter:
 
     def _end_of_loop(self, label: str) -> str:
         """Where lanes wait for each other in a loop, none may run ahead into its next round."""
-        if not (places := self._meeting_places[self._labels_behind[label] :]):
+        if not (locations := self._meeting_locations[self._labels_behind[label] :]):
             return ""
         self._loops_closed += 1
-        last = max(self._scope.layout.sites[place] for place in places) or "site"
+        last = max(self._scope.layout.sites[location] for location in locations) or "site"
         return f"ptx_converge(ORDER({last}, {self._loops_closed}), {self._scope.new_path()}); "
 
     def _undefined_flag(self, register: str) -> str:

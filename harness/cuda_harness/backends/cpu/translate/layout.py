@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Sequence
 
-from cuda_harness.backends.cpu.addresses import (
+from cuda_harness.backends.cpu.abi import (
     DYNAMIC_SHARED,
     FIRST_VARIABLE,
     LAST_SHARED,
@@ -37,8 +37,8 @@ class Layout:
             )
         self.regions |= dict.fromkeys(dynamic, DYNAMIC_SHARED)
 
-        places = {step.location for function in self.functions.values() for step in function.instructions}
-        self.locations = [None, *sorted(place for place in places if place)]
+        locations = {each.location for function in self.functions.values() for each in function.instructions}
+        self.locations = [None, *sorted(location for location in locations if location)]
         if len(self.locations) > 1 << 16:
             raise Unsupported("the CPU back end tells at most 65535 source lines apart")
         self.sites = {location: site for site, location in enumerate(self.locations)}

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from cuda_harness.backends.cpu.translate.arithmetic import encode, number, pack, unpack
-from cuda_harness.backends.cpu.translate.dataflow import results_of
 from cuda_harness.backends.cpu.translate.forms import bits_of, expand
 from cuda_harness.backends.cpu.translate.modifiers import Modifiers
 from cuda_harness.backends.cpu.translate.scope import Refusal, Scope
+from cuda_harness.ptx.dataflow import results_of
 from cuda_harness.ptx.ir import TYPE_BYTES, Address, Group, Instruction, Operand, Symbol
 
 _SPACES = {
@@ -225,7 +225,7 @@ def _parameter(scope: Scope, operand: Operand, transfer: _Transfer) -> str | Non
 
 def _slot(scope: Scope, operand: Operand, transfer: _Transfer) -> str | None:
     """The frame and offset of an access that is known to be within the function's own local memory."""
-    base, offset = scope.facts.place(operand)
+    base, offset = scope.facts.address_of(operand)
     if not isinstance(base, Symbol) or base.name not in scope.facts.framed or offset % transfer.width:
         return None
     variable = scope.variables[base.name]

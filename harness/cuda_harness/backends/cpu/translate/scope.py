@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from itertools import count
 
-from cuda_harness.backends.cpu.addresses import PARAMETERS, address
+from cuda_harness.backends.cpu.abi import PARAMETERS, address
 from cuda_harness.backends.cpu.translate.facts import Facts, FunctionFacts
 from cuda_harness.backends.cpu.translate.layout import Layout, literal_bits
 from cuda_harness.ptx.ir import Address, Function, Immediate, Instruction, Operand, Register, Symbol, Variable

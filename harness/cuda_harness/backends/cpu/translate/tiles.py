@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cuda_harness.backends.cpu.translate.dataflow import closure, results_of, sources_of
 from cuda_harness.backends.cpu.translate.layout import Layout
+from cuda_harness.ptx.dataflow import Provenance
 from cuda_harness.ptx.ir import Address, Function, Instruction, Label, Register, Symbol
 
 _LOADS_IN_ANY_PROGRAM, _INSTRUCTIONS_FOR_ANOTHER = 2, 300
 """An inline check is slow to compile, so a program gets them in proportion to its size."""
-_CARRYING_ADDRESSES = {"mov", "cvta", "cvt", "add", "sub"}
 
 
 class _Candidate(NamedTuple):
@@ -32,27 +31,19 @@ def choose_tile_loads(layout: Layout) -> dict[str, dict[Instruction, int]]:
 
 
 def _candidates(layout: Layout, function: Function) -> Iterator[_Candidate]:
-    if not (pointers := _shared_pointers(layout, function)):
+    if not (loops := _loops(function)):
         return
-    loops = _loops(function)
+    provenance = Provenance(function)
     for position, statement in enumerate(function.body or ()):
         match statement:
-            case Instruction("ld", modifiers, [_, Address(Register(base)), *_]) if base in pointers:
+            case Instruction("ld", modifiers, [_, Address(Register(base)), *_]):
                 depth = sum(position in loop for loop in loops)
-                if depth and "volatile" not in modifiers:
-                    yield _Candidate(depth, function.name, statement, pointers[base])
-
-
-def _shared_pointers(layout: Layout, function: Function) -> dict[str, int]:
-    """The registers that were computed from a shared array's address, each with that array's region."""
-    carriers = [step for step in function.instructions if step.opcode in _CARRYING_ADDRESSES]
-    starts: dict[int, set[str]] = {}
-    for step in carriers:
-        match step.operands:
-            case [Register(target), Symbol(name)] if layout.is_shared(name):
-                starts.setdefault(layout.regions[name], set()).add(target)
-    edges = [(sources_of(step), results_of(step)) for step in carriers] if starts else []
-    return {name: region for region, start in starts.items() for name in closure(start, edges)}
+                origins = (
+                    each.name for each in provenance.possible_origins(base) if isinstance(each, Symbol)
+                )
+                regions = [layout.regions[name] for name in origins if layout.is_shared(name)]
+                if depth and regions and "volatile" not in modifiers:
+                    yield _Candidate(depth, function.name, statement, max(regions))
 
 
 def _loops(function: Function) -> list[range]:

@@ -6,12 +6,12 @@ from functools import cache, partial
 
 import numpy as np
 
-from cuda_harness.backends.builds import Builds
-from cuda_harness.backends.protocol import Machine
+from cuda_harness.backends.protocol import Builds, Machine
 from cuda_harness.errors import OverBudget, Unsupported
 from cuda_harness.example.audit import Auditor
 from cuda_harness.example.data import Data
 from cuda_harness.example.excuses import excused
+from cuda_harness.example.execution import LEAVES_NO_VALUES, POISON, Execution, Executions, spoils_values
 from cuda_harness.example.launches import Script
 from cuda_harness.example.memory import (
     OTHER_POISONS,
@@ -21,7 +21,6 @@ from cuda_harness.example.memory import (
     result_depends_on_poison,
     unwritten_output,
 )
-from cuda_harness.example.passes import LEAVES_NO_VALUES, POISON, Pass, Player, spoils_values
 from cuda_harness.example.request import Bounds, Lazy, Monitor, Phase, Reply, Request
 from cuda_harness.example.values import Judge
 from cuda_harness.findings import Check, Finding, Verdict
@@ -37,7 +36,7 @@ _RACE_VERDICTS = {
 }
 
 
-class Trial:
+class ExampleChecks:
     """Adds to `reply` the checks that ran, those that could not, and the work."""
 
     def __init__(
@@ -56,7 +55,7 @@ class Trial:
         self._auditor = auditor
         self._monitor = monitor
         self._reply = reply
-        self._player = Player(data, script, builds, request.allowance, monitor, reply)
+        self._executions = Executions(data, script, builds, request.allowance, monitor, reply)
         self._stray_reads_matter = False
 
     def run(self) -> list[Finding]:
@@ -66,7 +65,7 @@ class Trial:
         if self._request.races and self._may_go_on(findings):
             findings += self._check_races()
         if not self._reply.verdict.is_failure:
-            self._reply.output = self._player.output if findings else ""
+            self._reply.output = self._executions.output if findings else ""
         return self._excused(findings)
 
     def _excused(self, findings: list[Finding]) -> list[Finding]:
@@ -81,7 +80,7 @@ class Trial:
 
     def _check_bounds(self) -> list[Finding]:
         try:
-            # Optimised code has accesses that the source has not, so only the exact build may accuse.
+            # Optimised code has accesses that the source has not, so only the debug build may accuse.
             if self._request.bounds is Bounds.OPTIMIZED and not self._run_checked(optimized=True):
                 return []
             return self._run_checked(optimized=False)
@@ -93,7 +92,7 @@ class Trial:
         self._monitor.announce(Phase.COMPILE)
         if (machine := self._builds.bounds_checker(optimized)) is None:
             return []
-        result = self._player.play(machine, Phase.CHECKED_LAUNCH)
+        result = self._executions.run(machine, Phase.CHECKED_LAUNCH)
         self._reply.checks |= machine.checks
         if optimized or not self._request.values or not spoils_values(result.findings):
             return result.findings
@@ -102,18 +101,18 @@ class Trial:
 
     def _run_main(self) -> list[Finding]:
         machine = self._builds.main
-        result = self._player.play(machine, Phase.LAUNCH)
+        result = self._executions.run(machine, Phase.LAUNCH)
         self._reply.checks |= machine.checks
         findings = self._weigh_uninitialized_reads(machine, Phase.LAUNCH, result)
         if not result.finished and not spoils_values(findings):
             self._reply.skipped = "an allowed verdict ended the kernel, so there are no values to check"
         return findings + self._check_values(machine, Phase.LAUNCH, result)
 
-    def _check_values(self, machine: Machine, phase: Phase, result: Pass) -> list[Finding]:
+    def _check_values(self, machine: Machine, phase: Phase, result: Execution) -> list[Finding]:
         if not result.finished or not self._may_go_on(result.findings):
             return []
         replay = cache(
-            partial(self._player.play, machine, phase, poison_stray_reads=spoils_values(result.findings))
+            partial(self._executions.run, machine, phase, poison_stray_reads=spoils_values(result.findings))
         )
         findings = list(modified_inputs(self._data, result))
         if not findings:  # Frees the copies before the reference needs the room.
@@ -129,9 +128,11 @@ class Trial:
             self._reply.checks.add(Check.VALUES)
         self._reply.would_pass = lazy if self._reply.would_pass is None else self._reply.would_pass & lazy
         launch = {"launch": str(result.last_call)} if findings and result.last_call else {}
-        return [self._player.note_allowed(replace(each, details=launch | each.details)) for each in findings]
+        return [
+            self._executions.note_allowed(replace(each, details=launch | each.details)) for each in findings
+        ]
 
-    def _faults_in(self, judge: Judge, result: Pass, replay: Callable[..., Pass]) -> list[Finding]:
+    def _faults_in(self, judge: Judge, result: Execution, replay: Callable[..., Execution]) -> list[Finding]:
         """Past a known failure, only what stays the same under every poison is judged."""
         scope, key = self._data.scope, judge.entry.key
         unwritten = unwritten_output(key, scope, result, lambda: replay(SECOND_POISON))
@@ -157,7 +158,7 @@ class Trial:
             self._monitor.announce(Phase.COMPILE)
             if (machine := self._builds.race_checker()) is None:
                 return []
-            result = self._player.play(machine, Phase.RACE_CHECK)
+            result = self._executions.run(machine, Phase.RACE_CHECK)
             findings = self._weigh_uninitialized_reads(machine, Phase.RACE_CHECK, result)
         except (Unsupported, OverBudget) as cause:
             self._reply.over_budget |= isinstance(cause, OverBudget)
@@ -169,11 +170,11 @@ class Trial:
             self._reply.dropped |= dict.fromkeys(RACE_CHECKS, f"on the CPU, {result.findings[-1].message}")
         return [finding for finding in findings if finding.verdict in _RACE_VERDICTS]
 
-    def _weigh_uninitialized_reads(self, machine: Machine, phase: Phase, result: Pass) -> list[Finding]:
+    def _weigh_uninitialized_reads(self, machine: Machine, phase: Phase, result: Execution) -> list[Finding]:
         reads = [f for f in result.findings if f.verdict is Verdict.UNINITIALIZED_READ and not f.noted]
         if not reads:
             return result.findings
-        replay = partial(self._player.play, machine, phase)
+        replay = partial(self._executions.run, machine, phase)
         if not spoils_values(result.findings) and result_depends_on_poison(self._data.scope, result, replay):
             return result.findings
         return [replace(finding, noted=True) if finding in reads else finding for finding in result.findings]

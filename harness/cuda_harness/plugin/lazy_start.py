@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from cuda_harness.plugin.briefing import Briefing, first_briefing, worker_briefing
 from cuda_harness.plugin.interrupts import Interrupts
 from cuda_harness.plugin.names import FIXTURE, MARKER, REPORT_ATTRIBUTE, is_spec
+from cuda_harness.plugin.run_choices import RunChoices, choose_for_run, choose_for_worker
 
 if TYPE_CHECKING:
     from cuda_harness.plugin.executor import Executor
@@ -22,13 +22,13 @@ if TYPE_CHECKING:
     from cuda_harness.report.changes import Baseline
 
 
-class Gate:
+class LazyStart:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._is_worker = hasattr(config, "workerinput")
         self._sources: list[Path] = []
         self._baseline: Baseline | None = None
-        self._briefing: Briefing
+        self._choices: RunChoices
         self._interrupts = Interrupts()
         self._recorder: Recorder | None = None
 
@@ -38,7 +38,7 @@ class Gate:
 
         if not self._is_worker:
             self._interrupts.watch(self._config)
-        executor = Executor(self._config, self._briefing, self._interrupts)
+        executor = Executor(self._config, self._choices, self._interrupts)
         self._config.pluginmanager.register(executor, "cuda_harness.executor")
         return executor
 
@@ -54,13 +54,13 @@ class Gate:
     def pytest_sessionstart(self) -> None:
         """Comes before xdist starts its workers."""
         if self._is_worker:
-            self._briefing = self._config.workerinput["cuda"]  # type: ignore[attr-defined]
+            self._choices = self._config.workerinput["cuda"]  # type: ignore[attr-defined]
             return
         if self._config.getoption("cuda_baseline"):
             from cuda_harness.plugin.saved import load_baseline
 
             self._baseline = load_baseline(self._config)
-        self._briefing = first_briefing(self._config, self._baseline)
+        self._choices = choose_for_run(self._config, self._baseline)
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
         if is_spec(file_path.name):
@@ -96,7 +96,7 @@ class Gate:
         else:
             recorder = self._start_recording()
             recorder.expect(ids)
-            recorder.announce(self.executor.greeting)
+            recorder.announce(self.executor.run_details)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -108,7 +108,7 @@ class Gate:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
-        node.workerinput["cuda"] = worker_briefing(self._briefing, node.gateway.spec, node.nodemanager.specs)
+        node.workerinput["cuda"] = choose_for_worker(self._choices, node.gateway.spec, node.nodemanager.specs)
 
     def _runs_tests(self) -> bool:
         return not (self._config.getoption("collectonly") or self._config.getoption("setuponly", False))
@@ -118,4 +118,4 @@ def _is_case(item: pytest.Item) -> bool:
     return item.get_closest_marker(MARKER) is not None
 
 
-GATE = pytest.StashKey[Gate]()
+LAZY_START = pytest.StashKey[LazyStart]()

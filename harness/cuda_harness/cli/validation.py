@@ -7,8 +7,7 @@ from typing import NoReturn
 import numpy as np
 
 from cuda_harness.backends.emulation import CpuBuilds
-from cuda_harness.backends.limits import Limits
-from cuda_harness.backends.protocol import Allowance, Buffer, Launch, Machine
+from cuda_harness.backends.protocol import Allowance, Buffer, Launch, Limits, Machine
 from cuda_harness.build import Program
 from cuda_harness.errors import Unsupported
 from cuda_harness.example.data import Data
@@ -17,14 +16,14 @@ from cuda_harness.example.excuses import entries_at
 from cuda_harness.example.request import DataKind, Monitor, Request
 from cuda_harness.example.values import Judge
 from cuda_harness.findings import Check
-from cuda_harness.runner.dimensions import dimension_of
+from cuda_harness.runner.case_sizes import axis_of
 from cuda_harness.search import NothingAdmissible, Probe, Problem, Sizes
 from cuda_harness.search.space import Space
 from cuda_harness.spec import Case, Scope
 from cuda_harness.spec.case import Variant
 
 
-def rehearse(case: Case, variant: Variant, seed: int) -> dict[str, int]:
+def validate(case: Case, variant: Variant, seed: int) -> dict[str, int]:
     """Raises the `CaseError` that a test would. Returns the sizes that it tried."""
     sizes = _telling_sizes(case, variant, seed)
     Examiner(case, variant, seed, _Idle(), Monitor()).examine(Request(sizes))
@@ -44,9 +43,9 @@ def _telling_sizes(case: Case, variant: Variant, seed: int) -> dict[str, int]:
         scope = Scope(case, variant, dict(zip(case.size_names, sizes, strict=True)), seed)
         return Probe(nbytes=0, work=0) if scope.holds(case.require) else None
 
-    dimensions = [dimension_of(size, Scope(case, variant, {}, seed)) for size in case.sizes]
+    axes = [axis_of(size, Scope(case, variant, {}, seed)) for size in case.sizes]
     try:
-        space = Space(Problem(dimensions, frozenset({32}), frozenset(), probe, _refuse))
+        space = Space(Problem(axes, frozenset({32}), frozenset(), probe, _refuse))
     except NothingAdmissible:
         raise case.nothing_admissible() from None
     wanted = tuple(axis.at(index) for axis, index in zip(space.axes, count(2, 2), strict=False))

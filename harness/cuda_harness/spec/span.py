@@ -14,7 +14,7 @@ _EXCERPT = 160
 
 
 @dataclass(frozen=True)
-class Place:
+class Span:
     path: Path
     key: str
     """As in `launch.grid`."""

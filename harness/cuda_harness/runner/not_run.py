@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from cuda_harness.findings import Check, Verdict
 from cuda_harness.report.words import counted, sizes_text
-from cuda_harness.runner.evidence import Example
-from cuda_harness.search import Conclusion, Dimension, Sizes
+from cuda_harness.runner.examples import Example
+from cuda_harness.search import Axis, Conclusion, Sizes
 
 _BUDGET_HINTS = {
     "memory": "over the memory budget (--cuda-memory)",
@@ -17,13 +17,11 @@ _BUDGET_HINTS = {
 }
 
 
-def untested(
-    dimensions: Sequence[Dimension], examples: Collection[Example], conclusion: Conclusion
-) -> Iterator[str]:
+def untested(axes: Sequence[Axis], examples: Collection[Example], conclusion: Conclusion) -> Iterator[str]:
     ran = [example for example in examples if example.reply.verdict is not Verdict.SKIPPED]
-    yield from _left_out(dimensions, ran, conclusion.left_out)
+    yield from _left_out(axes, ran, conclusion.left_out)
     if all(bug.excused for bug in conclusion.bugs):
-        yield from _one_kind_of_data(dimensions, ran, conclusion)
+        yield from _one_kind_of_data(axes, ran, conclusion)
     if conclusion.out_of_time:
         yield f"the rest of the sizes between boundaries: {_hints(['time'])}"
     skipped = (example.reply for example in examples if example.reply.verdict is Verdict.SKIPPED)
@@ -32,37 +30,35 @@ def untested(
     yield from _dropped_checks(ran)
 
 
-def outside_ranges(dimensions: Sequence[Dimension], chosen: Mapping[str, int]) -> Iterator[str]:
-    for dimension in dimensions:
-        if dimension.name in chosen and chosen[dimension.name] not in dimension.values:
-            yield f"{dimension.name}={chosen[dimension.name]} of --cuda-at is not among the case's own sizes"
+def outside_ranges(axes: Sequence[Axis], chosen: Mapping[str, int]) -> Iterator[str]:
+    for axis in axes:
+        if axis.name in chosen and chosen[axis.name] not in axis.values:
+            yield f"{axis.name}={chosen[axis.name]} of --cuda-at is not among the case's own sizes"
 
 
-def _left_out(
-    dimensions: Sequence[Dimension], ran: Collection[Example], left_out: Mapping[Sizes, str]
-) -> Iterator[str]:
+def _left_out(axes: Sequence[Axis], ran: Collection[Example], left_out: Mapping[Sizes, str]) -> Iterator[str]:
     """Each size that was left out is in one line only: past the largest that ran, or else in the count."""
     between = dict(left_out)
-    for i, dimension in enumerate(dimensions if ran else ()):
-        largest = max(example.sizes[dimension.name] for example in ran)
+    for i, axis in enumerate(axes if ran else ()):
+        largest = max(example.sizes[axis.name] for example in ran)
         if beyond := {sizes: budget for sizes, budget in left_out.items() if sizes[i] > largest}:
             top = max(sizes[i] for sizes in beyond)
-            yield f"{dimension.name} above {largest}, up to {top}: {_hints(beyond.values())}"
+            yield f"{axis.name} above {largest}, up to {top}: {_hints(beyond.values())}"
             between = {sizes: budget for sizes, budget in between.items() if sizes not in beyond}
     for budget in sorted(set(between.values())):
         first, *others = (sizes for sizes, blamed in between.items() if blamed == budget)
-        named = sizes_text({dimension.name: size for dimension, size in zip(dimensions, first, strict=True)})
+        named = sizes_text({axis.name: size for axis, size in zip(axes, first, strict=True)})
         more = f" and {counted(len(others), 'other boundary size')}" if others else ""
         yield f"{named or 'the only example'}{more}: {_hints([budget])}"
 
 
 def _one_kind_of_data(
-    dimensions: Sequence[Dimension], ran: Collection[Example], conclusion: Conclusion
+    axes: Sequence[Axis], ran: Collection[Example], conclusion: Conclusion
 ) -> Iterator[str]:
     """Where the largest examples had one kind, and so a fault that begins there could have passed."""
     settled = [example for example in ran if tuple(example.sizes.values()) not in conclusion.light]
     hint = _hints(["time" if conclusion.out_of_time else "work"])
-    for name in (dimension.name for dimension in dimensions if settled):
+    for name in (axis.name for axis in axes if settled):
         reached, largest = (max(example.sizes[name] for example in each) for each in (settled, ran))
         if reached < largest:
             yield f"other kinds of data for {name} above {reached}, up to {largest}: {hint}"

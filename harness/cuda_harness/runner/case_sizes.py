@@ -4,20 +4,20 @@ import ast
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, reduce
 from math import prod
+from typing import Any
 
 import numpy as np
 
-from cuda_harness.backends.limits import Limits
+from cuda_harness.backends.protocol import Limits
 from cuda_harness.example.data import Data
 from cuda_harness.example.geometry import Geometry, planned_launches, program_for
 from cuda_harness.example.request import DataKind
-from cuda_harness.runner.dimensions import dimension_of
 from cuda_harness.runner.formulas import FUNCTIONS, Formulas, divisors, integer, integers, items
 from cuda_harness.runner.profiles import Plan
-from cuda_harness.search import Probe, Sizes
+from cuda_harness.search import Axis, Probe, Sizes
 from cuda_harness.spec import Case, Scope
 from cuda_harness.spec.builtins import DTYPES
-from cuda_harness.spec.case import Variant
+from cuda_harness.spec.case import SizeSpec, Variant
 from cuda_harness.spec.expression import Expression
 
 _WARP_AND_VECTORS = frozenset({2, 4, 8, 16, 32})
@@ -27,7 +27,7 @@ _SHARED_WITHOUT_OPT_IN = 48 << 10
 _USUAL_ELEMENT_BYTES = 4
 
 
-class Terrain:
+class CaseSizes:
     """One variant's sizes, as far as they can be known without running a kernel."""
 
     def __init__(self, case: Case, variant: Variant, seed: int, limits: Limits, plan: Plan) -> None:
@@ -38,7 +38,7 @@ class Terrain:
         self._plan = plan
         self._formulas = Formulas(case, variant)
         self.buffer_names = tuple(case.buffers)
-        self.dimensions = [dimension_of(size, self._scope) for size in case.sizes]
+        self.axes = [axis_of(size, self._scope) for size in case.sizes]
 
     def named(self, sizes: Sizes) -> dict[str, int]:
         return dict(zip(self._case.size_names, sizes, strict=True))
@@ -170,3 +170,38 @@ def _extents(launches: Iterable[Geometry]) -> Iterator[tuple[str, int]]:
 
 def _product(factors: list[ast.expr]) -> ast.expr:
     return reduce(lambda left, right: ast.BinOp(left, ast.Mult(), right), factors or [ast.Constant(1)])
+
+
+def axis_of(size: SizeSpec, scope: Scope) -> Axis:
+    if size.values is not None:
+        values = tuple(sorted(set(_integers(size.values, scope))))
+        if not values:
+            raise size.span.error("the list of sizes is empty")
+        return Axis(size.name, values)
+    assert size.min is not None and size.max is not None
+    low, high = _integer(size.min, scope), _integer(size.max, scope)
+    step = _integer(size.multiple_of, scope) if size.multiple_of else 1
+    if step < 1:
+        raise size.span.error(f"multiple_of is {step}, but must be at least 1")
+    if not (span := range(low + -low % step, high + 1, step)):
+        wanted = f"no multiple of {step}" if step > 1 else "no value"
+        raise size.span.error(f"{wanted} lies between min {low} and max {high}")
+    return Axis(size.name, span, _integers(size.boundaries, scope) if size.boundaries else ())
+
+
+def _integer(expression: Expression, scope: Scope) -> int:
+    return _size(scope.evaluate(expression), expression, scope)
+
+
+def _integers(expression: Expression, scope: Scope) -> tuple[int, ...]:
+    values = scope.evaluate(expression)
+    return tuple(
+        _size(value, expression, scope) for value in (values if isinstance(values, Iterable) else [values])
+    )
+
+
+def _size(value: Any, expression: Expression, scope: Scope) -> int:
+    size = scope.integer(value, expression.span)
+    if abs(size) >= 2**62:
+        raise expression.span.error(f"{size} is too large for a size")
+    return size

@@ -6,9 +6,40 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from cuda_harness.search.problem import Result, Sizes
+from cuda_harness.search.axis import Sizes
 
 _OPPOSITE = {"==": "!=", "!=": "==", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """A size, or a product of sizes, against a number."""
+
+    term: str
+    bound: int
+
+
+@dataclass(frozen=True)
+class Remainder:
+    """Of a size, against 0."""
+
+    size: str
+    modulus: int
+
+
+@dataclass(frozen=True)
+class PowerOfTwo:
+    """Equal where the size is one."""
+
+    size: str
+
+
+@dataclass(frozen=True)
+class BlockCounts:
+    """How many blocks two sizes take, against each other."""
+
+    first: str
+    second: str
 
 
 @dataclass(frozen=True)
@@ -18,12 +49,14 @@ class Comparison:
     right: str
     cost: float
     """How hard it is to read, and so how much evidence it takes to believe it."""
+    subject: Threshold | Remainder | PowerOfTwo | BlockCounts | None = None
+    """What it compares, where that may suggest a cause."""
 
     def __str__(self) -> str:
         return f"{self.left} {self.operator} {self.right}"
 
     def negated(self) -> "Comparison":
-        return Comparison(self.left, _OPPOSITE[self.operator], self.right, self.cost)
+        return replace(self, operator=_OPPOSITE[self.operator])
 
 
 @dataclass(frozen=True)
@@ -35,7 +68,9 @@ class Formula:
 
     def __str__(self) -> str:
         outer, inner = self._connectives
-        clauses = sorted((sorted(clause, key=self._place) for clause in self.clauses), key=self._clause_place)
+        clauses = sorted(
+            (sorted(clause, key=self._position) for clause in self.clauses), key=self._clause_position
+        )
         texts = [inner.join(map(str, clause)) for clause in clauses]
         if len(texts) > 1:
             texts = [f"({text})" if inner in text else text for text in texts]
@@ -48,6 +83,17 @@ class Formula:
     @property
     def cost(self) -> float:
         return sum(comparison.cost for comparison in self.comparisons)
+
+    @property
+    def alternatives(self) -> list["Formula"]:
+        """The parts that are each enough to make it hold, where each is a plain conjunction."""
+        if self.any_clause:
+            conjunctions = list(self.clauses)
+        elif len(self.clauses) == 1:
+            conjunctions = [(comparison,) for comparison in self.comparisons]
+        else:
+            conjunctions = [tuple(self.comparisons)] * (len(self.comparisons) == len(self.clauses))
+        return [Formula(self.names, (each,)) for each in sorted(conjunctions, key=self._clause_position)]
 
     def negated(self) -> "Formula":
         clauses = tuple(tuple(comparison.negated() for comparison in clause) for clause in self.clauses)
@@ -70,8 +116,8 @@ class Formula:
         """Whether that one of its comparisons decides the whole at these sizes."""
         return bool(self._hinges[comparison](*sizes))
 
-    def agrees_with(self, results: Mapping[Sizes, Result]) -> bool:
-        return all(self.holds(sizes) == (result.bug is not None) for sizes, result in results.items())
+    def agrees_with(self, failed: Mapping[Sizes, bool]) -> bool:
+        return all(self.holds(sizes) == fails for sizes, fails in failed.items())
 
     @cached_property
     def _whole(self) -> Callable[..., Any]:
@@ -83,8 +129,8 @@ class Formula:
 
     @cached_property
     def _hinges(self) -> list[Callable[..., Any]]:
-        places = range(len(self.comparisons))
-        return [self._function(f"({self._given(i, True)}) != ({self._given(i, False)})") for i in places]
+        positions = range(len(self.comparisons))
+        return [self._function(f"({self._given(i, True)}) != ({self._given(i, False)})") for i in positions]
 
     def _given(self, comparison: int, truth: bool) -> str:
         """The text, with one comparison replaced by a truth value."""
@@ -100,11 +146,11 @@ class Formula:
         function: Callable[..., Any] = eval(f"lambda {', '.join(self.names)}: {text}", {})
         return function
 
-    def _place(self, comparison: Comparison) -> tuple[int, bool, bool, str]:
+    def _position(self, comparison: Comparison) -> tuple[int, bool, bool, str]:
         """Sizes in declared order, and for each its range before its remainders."""
         size = comparison.left.lstrip("(").split()[0]
         position = self.names.index(size) if size in self.names else len(self.names)
         return position, comparison.left != size, "<" in comparison.operator, str(comparison)
 
-    def _clause_place(self, clause: Sequence[Comparison]) -> tuple[int, list[tuple[int, bool, bool, str]]]:
-        return len(clause), [self._place(comparison) for comparison in clause]
+    def _clause_position(self, clause: Sequence[Comparison]) -> tuple[int, list[tuple[int, bool, bool, str]]]:
+        return len(clause), [self._position(comparison) for comparison in clause]

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from cuda_harness.findings import Location
 from cuda_harness.instrument.accesses import Access, Partial, Rows, Strided, accesses, space_of
 from cuda_harness.instrument.arrays import Arrays
-from cuda_harness.instrument.provenance import Provenance
 from cuda_harness.instrument.tags import GLOBAL_SHIFT, SHARED_TAG, STATE_NAME, state_field
 from cuda_harness.instrument.writer import Writer
+from cuda_harness.ptx.dataflow import Provenance
 from cuda_harness.ptx.ir import (
     Address,
     Function,
@@ -22,9 +22,9 @@ from cuda_harness.ptx.ir import (
 )
 from cuda_harness.ptx.printer import render_operand
 
-PLACE_PARAMETER = Variable("harness_callers_place", "param", "b32", 4)
+SITE_PARAMETER = Variable("harness_callers_site", "param", "b32", 4)
 """Added to device functions, so that an access in library code is charged to the user's line."""
-REPLACEMENTS = {"__assertfail": "__harness_assert", "vprintf": "__harness_printf"}
+RESITEMENTS = {"__assertfail": "__harness_assert", "vprintf": "__harness_printf"}
 _STAND_IN = "harness_stand_in"
 _SHARED_WINDOW = SHARED_TAG << GLOBAL_SHIFT
 
@@ -34,15 +34,15 @@ class Context:
     arrays: Arrays
     moved: Collection[str]
     """The constant arrays that are in global memory now, so that every access to them must be rewritten."""
-    takes_place: Collection[str]
-    """The functions that have `PLACE_PARAMETER`."""
-    number_place: Callable[[Location | None], int]
+    takes_site: Collection[str]
+    """The functions that have `SITE_PARAMETER`."""
+    number_site: Callable[[Location | None], int]
     shared_offsets: dict[str, dict[int, int]]
     """For each kernel."""
     has_frames: bool
 
 
-class ExactRewriter:
+class DebugRewriter:
     def __init__(self, function: Function, context: Context) -> None:
         self.function = function
         self.context = context
@@ -52,7 +52,7 @@ class ExactRewriter:
         self._frames = {
             variable.name: variable for variable in function.variables if variable.space == "local"
         }
-        self._callers_place = "0"
+        self._callers_site = "0"
         self._write_backs: list[Callable[[], None]] = []
         self.shared_span = 0
         """How far past the start of shared memory a redirected access may reach, beyond the sink."""
@@ -60,8 +60,8 @@ class ExactRewriter:
     def rewrite(self) -> None:
         if self.context.has_frames:
             self.out.emit(f".local .align 32 .b8 {_STAND_IN}[32]")
-        if self.function.name in self.context.takes_place:
-            self._callers_place = self.out.compute("b32", "ld.param.b32", f"[{PLACE_PARAMETER.name}]")
+        if self.function.name in self.context.takes_site:
+            self._callers_site = self.out.compute("b32", "ld.param.b32", f"[{SITE_PARAMETER.name}]")
         for position, statement in enumerate(self.function.body or ()):
             if isinstance(statement, Instruction):
                 self.rewrite_instruction(position, statement)
@@ -82,7 +82,7 @@ class ExactRewriter:
                 self.out.body.append(replace(tagged, operands=(operands[0], Register(pointer))))
             case "trap":
                 self.out.call(
-                    "__harness_trap", ("b32", self._place(tagged)), returns=False, guard=tagged.guard
+                    "__harness_trap", ("b32", self._site(tagged)), returns=False, guard=tagged.guard
                 )
             case "call":
                 self._call(tagged)
@@ -102,8 +102,8 @@ class ExactRewriter:
             return instruction
         out, frame = self.out, self.frame_of(access)
         pointer, width = self._generic_pointer(access), self._width(instruction, access)
-        site = out.compute("b32", "mad.lo.u32", self._place(instruction), 2, int(access.is_write))
-        rest = (("b32", width), ("b32", access.alignment), ("b32", site))
+        access_id = out.compute("b32", "mad.lo.u32", self._site(instruction), 2, int(access.is_write))
+        rest = (("b32", width), ("b32", access.alignment), ("b32", access_id))
         if frame:
             bounds = (("b64", out.compute("b64", "cvta.local.u64", frame.name)), ("b32", frame.nbytes))
             real = out.call(
@@ -145,10 +145,8 @@ class ExactRewriter:
             return Immediate(self.arrays.address(operand.name) + operand.offset)
         return operand
 
-    def _place(self, instruction: Instruction) -> object:
-        return (
-            self.context.number_place(instruction.location) if instruction.location else self._callers_place
-        )
+    def _site(self, instruction: Instruction) -> object:
+        return self.context.number_site(instruction.location) if instruction.location else self._callers_site
 
     def _convert_address(self, instruction: Instruction) -> None:
         result, source = map(render_operand, instruction.operands)
@@ -164,16 +162,16 @@ class ExactRewriter:
         at = next(at for at, operand in enumerate(operands) if not isinstance(operand, Group))
         target = operands[at]
         if isinstance(target, Symbol) and (
-            target.name in REPLACEMENTS or target.name in self.context.takes_place
+            target.name in RESITEMENTS or target.name in self.context.takes_site
         ):
-            name = f"harness_place{len(self.out.body)}"
+            name = f"harness_site{len(self.out.body)}"
             self.out.emit(f".param .b32 {name}")
-            self.out.emit(f"st.param.b32 [{name}], {self._place(instruction)}")
+            self.out.emit(f"st.param.b32 [{name}], {self._site(instruction)}")
             arguments = [
                 item for group in operands[at + 1 :] if isinstance(group, Group) for item in group.items
             ]
             operands[at:] = (
-                Symbol(REPLACEMENTS.get(target.name, target.name)),
+                Symbol(RESITEMENTS.get(target.name, target.name)),
                 Group("(", (*arguments, Symbol(name))),
             )
         self.out.body.append(replace(instruction, operands=tuple(operands)))

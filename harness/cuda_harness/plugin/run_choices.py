@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 QUICK_SEED = 0
 
 
-class Briefing(TypedDict):
+class RunChoices(TypedDict):
     """Plain builtins, since xdist sends it to its workers."""
 
     seed: int
@@ -24,15 +24,15 @@ class Briefing(TypedDict):
     """Among the workers on one host."""
 
 
-def first_briefing(config: pytest.Config, baseline: Baseline | None) -> Briefing:
+def choose_for_run(config: pytest.Config, baseline: Baseline | None) -> RunChoices:
     failures = baseline.failing_sizes() if baseline else {}
-    return Briefing(seed=_choose_seed(config), baseline_failures=failures, worker_index=0, worker_count=1)
+    return RunChoices(seed=_choose_seed(config), baseline_failures=failures, worker_index=0, worker_count=1)
 
 
-def worker_briefing(briefing: Briefing, spec: Any, all_specs: Sequence[Any]) -> Briefing:
+def choose_for_worker(choices: RunChoices, spec: Any, all_specs: Sequence[Any]) -> RunChoices:
     """The specs are xdist's `--tx`. A replacement has the dead worker's own, and so takes over its GPU."""
     neighbours = [id(other) for other in all_specs if _host(other) == _host(spec)]
-    return {**briefing, "worker_index": neighbours.index(id(spec)), "worker_count": len(neighbours)}
+    return {**choices, "worker_index": neighbours.index(id(spec)), "worker_count": len(neighbours)}
 
 
 def _choose_seed(config: pytest.Config) -> int:

@@ -1,7 +1,7 @@
 """Rewriting optimised PTX to notice that an access is bad, as cheaply as can be, without saying which.
 
 Checks are inline and have no branch. Accesses off one base share a check, and an array that is known
-statically needs no lookup. A wrong guess at the array can only raise an alarm, which the exact build clears.
+statically needs no lookup. A wrong guess at the array can only raise an alarm, which the debug build clears.
 """
 
 from collections.abc import Iterator
@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 
 from cuda_harness.instrument.accesses import Access, accesses
 from cuda_harness.instrument.arrays import DYNAMIC_ID
-from cuda_harness.instrument.exact import Context, ExactRewriter, redirected
-from cuda_harness.instrument.provenance import results
+from cuda_harness.instrument.debug import Context, DebugRewriter, redirected
 from cuda_harness.instrument.tags import ARENA_NAME, GLOBAL_SHIFT, GROUP_BYTES, STATE_NAME, state_field
+from cuda_harness.ptx.dataflow import results_of
 from cuda_harness.ptx.ir import Address, Function, Instruction, Label, Register, Symbol
 from cuda_harness.ptx.printer import render_operand
 
@@ -33,7 +33,7 @@ class _Group:
         return max(self.offsets) - min(self.offsets) + self.width
 
 
-class FastRewriter(ExactRewriter):
+class OptimizedRewriter(DebugRewriter):
     def __init__(self, function: Function, context: Context) -> None:
         super().__init__(function, context)
         self._groups = dict(self._find_groups())
@@ -75,7 +75,7 @@ class FastRewriter(ExactRewriter):
                         )
                         group.offsets.append(offset)
                         yield (position, access.position), group
-                written = {Register(name) for name in results(statement)}
+                written = {Register(name) for name in results_of(statement)}
                 open_groups = {key: group for key, group in open_groups.items() if key[0] not in written}
 
     def _check_group(self, group: _Group, access: Access, guard: Register | None) -> str | None:

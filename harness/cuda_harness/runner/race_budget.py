@@ -2,10 +2,10 @@
 
 from msgspec.structs import replace
 
+from cuda_harness.example.checks import RACE_CHECKS
 from cuda_harness.example.request import Reply, Request
-from cuda_harness.example.trial import RACE_CHECKS
 from cuda_harness.findings import Check, Verdict
-from cuda_harness.runner.evidence import NEEDED_CHECK
+from cuda_harness.runner.examples import NEEDED_CHECK
 from cuda_harness.runner.profiles import Plan
 from cuda_harness.search import Origin, Probe, Sizes, within
 
@@ -13,7 +13,7 @@ _OVER_BUDGET = "too much work for the CPU checker in this profile"
 _INCONCLUSIVE = "too much work for the CPU checker, which this test's failure needs"
 
 
-class CheckerBudget:
+class RaceBudget:
     def __init__(self, plan: Plan) -> None:
         self.is_needed = False
         """This test has a failure that only the checker can show."""

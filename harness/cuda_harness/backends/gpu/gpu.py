@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from cuda_harness.backends.gpu.arena import Arena
-from cuda_harness.backends.limits import Limits
+from cuda_harness.backends.protocol import Limits
 from cuda_harness.build import Program
 from cuda_harness.build.toolchain import toolchain
 from cuda_harness.errors import Unavailable
 
 
-class Device:
+class Gpu:
     def __init__(self, index: int = 0) -> None:
         self.driver = driver = _import_driver()
         try:

@@ -7,9 +7,7 @@ from functools import lru_cache
 import numpy as np
 from msgspec import Struct, field, structs
 
-from cuda_harness.backends.builds import Builds
-from cuda_harness.backends.limits import Limits
-from cuda_harness.backends.protocol import Allowance, Buffer, Machine
+from cuda_harness.backends.protocol import Allowance, Buffer, Builds, Limits, Machine
 from cuda_harness.example.data import Data
 from cuda_harness.example.dtypes import Array
 from cuda_harness.example.geometry import Geometry
@@ -20,11 +18,11 @@ from cuda_harness.spec.case import BufferSpec, Role
 
 POISON = 0xFF
 """A NaN in every float format, which no arithmetic gives, and -1 in signed integers."""
-ENDS_A_PASS = {Verdict.CRASH, Verdict.DEVICE_ASSERT, Verdict.TIMEOUT}
-LEAVES_NO_VALUES = {*ENDS_A_PASS, Verdict.INVALID_LAUNCH}
+ENDS_AN_EXECUTION = {Verdict.CRASH, Verdict.DEVICE_ASSERT, Verdict.TIMEOUT}
+LEAVES_NO_VALUES = {*ENDS_AN_EXECUTION, Verdict.INVALID_LAUNCH}
 
 
-class Pass(Struct):
+class Execution(Struct):
     buffers: list[Buffer]
     findings: list[Finding] = field(default_factory=list)
     last_call: Call | None = None
@@ -42,7 +40,9 @@ class Pass(Struct):
 
     @property
     def finished(self) -> bool:
-        return not self.cut_short and ENDS_A_PASS.isdisjoint([finding.verdict for finding in self.findings])
+        return not self.cut_short and ENDS_AN_EXECUTION.isdisjoint(
+            [finding.verdict for finding in self.findings]
+        )
 
 
 def spoils_values(findings: list[Finding]) -> bool:
@@ -59,7 +59,7 @@ def refusals(geometry: Geometry, limits: Limits) -> Sequence[Finding]:
     return [Finding(Verdict.INVALID_LAUNCH, message, details={"launch": str(geometry)})]
 
 
-class Player:
+class Executions:
     """Plays one script, as often as needed and on any machine, and charges the work to `reply`."""
 
     def __init__(
@@ -86,26 +86,28 @@ class Player:
         self._allowance = Allowance(allowance, 2**31 + 4096 * elements, bad_reads)
         self._most_launches = 10_000 + 2 * max(data.scope.sizes.values(), default=0)
 
-    def play(
+    def run(
         self,
         machine: Machine,
         phase: Phase,
         poison: int = POISON,
         output_poison: int | None = None,
         poison_stray_reads: bool = False,
-    ) -> Pass:
+    ) -> Execution:
         """Outputs without a fill hold `output_poison`, by default the same as all other unwritten memory."""
         allowance = (
             structs.replace(self._allowance, bad_reads=True) if poison_stray_reads else self._allowance
         )
         poisons = poison, poison if output_poison is None else output_poison
         buffers = self._untouched.pop(poisons, None)
-        result = Pass(buffers or [self._fresh_buffer(spec, *poisons) for spec in self._case.buffers.values()])
+        result = Execution(
+            buffers or [self._fresh_buffer(spec, *poisons) for spec in self._case.buffers.values()]
+        )
         machine.begin(result.buffers, self._script.symbols, poison, allowance)
         try:
             self._launch_all(machine, phase, result)
         finally:
-            self._reply.passes += 1
+            self._reply.executions += 1
             self._reply.steps += machine.steps
         printed = self._monitor.take_output()
         self.output = self.output or printed
@@ -129,7 +131,7 @@ class Player:
                 buffer.make_writable()
         return buffer
 
-    def _launch_all(self, machine: Machine, phase: Phase, result: Pass) -> None:
+    def _launch_all(self, machine: Machine, phase: Phase, result: Execution) -> None:
         calls = self._script.calls(result.buffers)
         if self._case.launch_loop:
             calls = _kept_in_step(calls, machine, result.buffers)

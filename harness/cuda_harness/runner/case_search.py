@@ -6,16 +6,16 @@ from functools import cache
 
 from msgspec.structs import replace
 
+from cuda_harness.example.checks import NOT_JUDGED
 from cuda_harness.example.excuses import entries_at, excused, names
 from cuda_harness.example.request import Bounds, Lazy, Reply, Request
-from cuda_harness.example.trial import NOT_JUDGED
 from cuda_harness.findings import Check, Finding, Verdict
 from cuda_harness.report.record import ExampleRecord
-from cuda_harness.runner.boundaries import Terrain
-from cuda_harness.runner.checker import CheckerBudget
-from cuda_harness.runner.evidence import Example
+from cuda_harness.runner.case_sizes import CaseSizes
+from cuda_harness.runner.examples import Example
 from cuda_harness.runner.profiles import Plan
-from cuda_harness.runner.recovery import Resilient
+from cuda_harness.runner.race_budget import RaceBudget
+from cuda_harness.runner.recovery import RestartingWorker
 from cuda_harness.runner.settings import Settings
 from cuda_harness.search import Bug, Conclusion, NothingAdmissible, Origin, Problem, Result, Sizes, search
 from cuda_harness.spec import Case
@@ -27,33 +27,33 @@ class CannotRun(Exception):
     """The test is skipped, for this reason."""
 
 
-class Inquiry:
+class CaseSearch:
     def __init__(
         self,
         case: Case,
-        terrain: Terrain,
+        case_sizes: CaseSizes,
         plan: Plan,
-        worker: Resilient,
+        worker: RestartingWorker,
         progress: Callable[[ExampleRecord], None] | None,
     ) -> None:
         self.case = case
-        self.terrain = terrain
+        self.case_sizes = case_sizes
         self.examples: dict[Sizes, Example] = {}
         self.would_pass: set[tuple[str, Lazy]] | None = None
         """The lazy outputs that every example so far would have accepted."""
         self.warnings: set[str] = set()
         self.shown: set[int] = set()
         """The known failures that have, by their position."""
-        self._checker = CheckerBudget(plan)
+        self._checker = RaceBudget(plan)
         self._plan = plan
         self._worker = worker
         self._progress = progress
-        self._probe = cache(terrain.probe)
+        self._probe = cache(case_sizes.probe)
 
     def explore(self, settings: Settings, first: Iterable[Mapping[str, int]]) -> Conclusion:
-        terrain, size_names = self.terrain, self.case.size_names
+        case_sizes, size_names = self.case_sizes, self.case.size_names
         problem = Problem(
-            terrain.dimensions, terrain.strides(), terrain.limits, self._probe, self._run, self._awaited
+            case_sizes.axes, case_sizes.strides(), case_sizes.limits, self._probe, self._run, self._awaited
         )
         regressions = [
             tuple(map(each.__getitem__, size_names)) for each in first if set(each) == set(size_names)
@@ -80,7 +80,7 @@ class Inquiry:
             raise CannotRun(
                 f"the sizes of --cuda-at need {probe.nbytes:,} bytes of buffers: raise --cuda-memory"
             )
-        reply = self._worker.examine(Request(self.terrain.named(sizes), exhaustive=True))
+        reply = self._worker.examine(Request(self.case_sizes.named(sizes), exhaustive=True))
         example = self._keep(sizes, Origin.REQUESTED, reply)
         bugs = [Bug(example.bug, example.reply.is_excused, sizes, sizes, None)] if example.bug else []
         return Conclusion(bugs, None, {})
@@ -100,14 +100,16 @@ class Inquiry:
         """With what a later check found in an example."""
         example = self.examples[sizes]
         reply = example.reply
-        found = excused([*reply.findings, *findings], self.terrain.scope(sizes))
+        found = excused([*reply.findings, *findings], self.case_sizes.scope(sizes))
         amended = replace(reply, checks=reply.checks | {check}, findings=found)
         return self._keep(sizes, example.origin, amended)
 
     def _run(self, sizes: Sizes, origin: Origin, thorough: bool) -> Result:
         probe = self._probe(sizes)
         assert probe is not None
-        request = self._checker.limit(self._plan.request(self.terrain.named(sizes), probe, thorough), origin)
+        request = self._checker.limit(
+            self._plan.request(self.case_sizes.named(sizes), probe, thorough), origin
+        )
         reply = self._worker.examine(request if self.would_pass == set() else replace(request, audit=True))
         self._checker.charge(request, reply, probe)
         if reply.unsupported and not reply.findings and not self.examples:
@@ -119,7 +121,7 @@ class Inquiry:
         if reply.verdict.is_failure and not reply.is_excused:
             # A check that was left out might give the verdict on record.
             listed = (
-                each for entry in entries_at(self.terrain.scope(sizes)).values() for each in entry.verdicts
+                each for entry in entries_at(self.case_sizes.scope(sizes)).values() for each in entry.verdicts
             )
             if any(verdict.rank < reply.verdict.rank for verdict in listed):
                 reply = self._replay_in_full(request.sizes, reply)
@@ -134,12 +136,12 @@ class Inquiry:
             skipped=too_large,
             inconclusive=inconclusive,
             capped_work=self._plan.checker_work(reply, probe),
-            strides=self.terrain.shared_lengths(reply.shared_arrays) | reply.loop_blocks,
+            strides=self.case_sizes.shared_lengths(reply.shared_arrays) | reply.loop_blocks,
         )
 
     def _awaited(self, sizes: Sizes) -> bool:
         waiting = (entry for at, entry in enumerate(self.case.known_failures) if at not in self.shown)
-        return any(self.terrain.scope(sizes).holds(entry.when) for entry in waiting)
+        return any(self.case_sizes.scope(sizes).holds(entry.when) for entry in waiting)
 
     def _replay_in_full(self, sizes: dict[str, int], reply: Reply) -> Reply:
         """With the checks that a budget left out, where they could give a verdict that ranks higher."""
@@ -147,20 +149,20 @@ class Inquiry:
         lacks_races = reply.over_budget and reply.verdict.rank >= Verdict.TIMEOUT.rank
         if not lacks_bounds and not lacks_races:
             return reply
-        again = self._worker.examine(Request(sizes, (reply.kind,), Bounds.EXACT, allowance=_REPLAY_ALLOWANCE))
+        again = self._worker.examine(Request(sizes, (reply.kind,), Bounds.DEBUG, allowance=_REPLAY_ALLOWANCE))
         return again if again.verdict.rank <= reply.verdict.rank else reply
 
     def _keep(self, sizes: Sizes, origin: Origin, reply: Reply) -> Example:
         self.warnings |= reply.warnings
         if reply.verdict.is_failure:
-            entries = entries_at(self.terrain.scope(sizes)).items()
+            entries = entries_at(self.case_sizes.scope(sizes)).items()
             self.shown.update(
                 at for at, entry in entries if any(names(entry, each) for each in reply.findings)
             )
         if reply.is_excused and self.case.expect and Check.VALUES not in reply.checks:
             reply.dropped.setdefault(Check.VALUES, NOT_JUDGED)
         earlier = self.examples.get(sizes)
-        example = Example(self.terrain.named(sizes), earlier.origin if earlier else origin, reply)
+        example = Example(self.case_sizes.named(sizes), earlier.origin if earlier else origin, reply)
         if not (earlier and reply.verdict is Verdict.SKIPPED):
             self.examples[sizes] = example
         if self._progress:

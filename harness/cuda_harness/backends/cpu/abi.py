@@ -1,7 +1,21 @@
-"""The runtime's records of what it found. These mirror the declarations in runtime/runtime.h."""
+"""The runtime's addresses and its records of what it found. These mirror runtime/ptx.h and runtime.h."""
 
 import ctypes
 from enum import IntEnum, auto
+
+DYNAMIC_SHARED, RESERVED_SHARED, PARAMETERS, FIRST_VARIABLE = 1, 2, 3, 4
+LAST_SHARED = 255
+"""A shared-space address has eight bits for its region."""
+FIRST_FRAME = 1 << 16
+
+
+def address(region: int) -> int:
+    return region << 40 | 1 << 39
+
+
+def function_address(number: int) -> int:
+    """In no region, so that loading from it is a wild access."""
+    return address(2 * FIRST_FRAME) + 16 * number
 
 
 class Kind(IntEnum):
