@@ -103,6 +103,11 @@ class Finding:
     """The entry of `known_failures` that excuses it, counted from 0."""
 
     @property
+    def fails(self) -> bool:
+        """Whether it fails its test."""
+        return not self.noted and self.known_failure is None
+
+    @property
     def precedence(self) -> tuple[bool, bool, int]:
         """The least gives an example its verdict."""
         return self.noted, self.known_failure is not None, self.verdict.rank

@@ -107,6 +107,31 @@ CHANGES = {
         {},
         {"t.h": ""},
     ),
+    "__has_include by another name": (
+        "#define HAS __has_include\n" + IF_PRESENT.format('HAS("t.h")'),
+        "",
+        {},
+        {"t.h": ""},
+    ),
+    "__has_include over two lines": (IF_PRESENT.format('__has_include \\\n("t.h")'), "", {}, {"t.h": ""}),
+    "a link among system headers, shadowed": (
+        "#include <t.h>",
+        "-I{0}/a -isystem {0}/system",
+        {"r": FLOAT, "system/t.h": "-> ../r"},
+        {"a/t.h": SHORT},
+    ),
+    "a link among system headers, moved": (
+        "#include <t.h>",
+        "-isystem {0}/system",
+        {"f": FLOAT, "s": SHORT, "system/t.h": "-> ../f"},
+        {"system/t.h": "-> ../s"},
+    ),
+    "the twin of a #pragma once": (
+        '#include "a"\n#include "b"',
+        "",
+        {"a": "#pragma once\n#define T float", "b": "-> a"},
+        {"b": "#undef T\n#define T short"},
+    ),
     "a backslash in its path": ('#include "a\\b.h"', "", {"a\\b.h": FLOAT}, {"a\\b.h": SHORT}),
 }
 
@@ -120,7 +145,11 @@ def test_whatever_decides_a_build_is_noticed(source, change):
     def build_with(files):
         for name, text in files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_text(text.format(folder))
+            (folder / name).unlink(missing_ok=True)
+            if text.startswith("-> "):
+                (folder / name).symlink_to(text[3:])
+            else:
+                (folder / name).write_text(text.format(folder))
         return build(source, *options.format(folder).split())
 
     first = build_with(before)

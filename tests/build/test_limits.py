@@ -85,6 +85,10 @@ def test_a_build_for_hopper_is_owned_up_to(cpu_lab):
     assert warning.endswith('kernel.cu:7: compile error: identifier "misspelt" is undefined')
 
 
+def test_a_users_own_debug_flag_draws_no_warning_from_nvcc(lab):
+    assert examine(lab, "z[t] = 1;", value=1, options="-G, -Werror, all-warnings").verdict is Verdict.PASS
+
+
 def test_pycudas_complex_numbers_need_no_flag(lab):
     body = "pycuda::complex<float> c(x[t], 1); z[t] = abs(exp(c) * conj(c) + pycuda::polar(2.f, c.real()));"
     value = "abs(np.exp(x[0] + 1j) * (x[0] - 1j) + 2 * np.exp(1j * x[0]))"

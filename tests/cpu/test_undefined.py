@@ -61,3 +61,9 @@ def test_innocent_twin_passes(kernel):
 
 def test_the_kernel_goes_on_where_it_is_allowed():
     undefined.assert_passes("atomic_on_a_local", Run([1] * 64, allow="undefined-behavior"))
+
+
+def test_a_matrix_instruction_is_told_apart_by_the_calls_that_lead_to_it():
+    assert (
+        undefined.examine("fragment_through_a_helper_in_each_branch", Run()).verdict == "barrier-divergence"
+    )

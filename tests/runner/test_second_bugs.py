@@ -8,6 +8,7 @@ from cuda_harness.findings import Check
 
 SOURCE = Path(__file__).with_name("second_bugs.cu")
 STRAY_Y, STRAY_Z, UNUSED_READ, WRONG_Z, HALO, NO_TAIL, RACE, OTHER_RACE, SHIFTED = (2**n for n in range(9))
+UNSET, WRONG_Y, STRAY_BOTH = 512, 1024, 2048
 SPEC = """
 sizes: {{n: [3, 4]}}
 inputs:
@@ -72,14 +73,36 @@ def test_at_confines_an_entry_to_its_lines(search, bugs, verdict, at, line):
     assert (record.failures[0].known_reason, len(places(record))) == (None, 1)
 
 
+def test_one_line_that_strays_from_two_buffers_is_two_places(cpu_lab):
+    record = cpu_lab.search(cpu_lab.case(SPEC.format(bugs=STRAY_BOTH, verdict=WRITE, at=""), SOURCE))
+    assert "covers 2 places (y at" in record.warnings[0]
+
+
 def test_at_may_list_lines(search):
     record = search(STRAY_Y | STRAY_Z, WRITE, ["y[i] = 0", "z[i] = 0"])
     assert (record.outcome, record.warnings) == ("known-failure", [])
 
 
 def test_wrong_values_that_owe_nothing_to_a_known_read_fail(search):
-    record = search(UNUSED_READ | WRONG_Z, READ)
+    record = search(UNUSED_READ | WRONG_Z, READ, "x[i + n]")
     assert (record.outcome, record.smallest.verdict) == ("failed", "wrong-value")
+
+
+def test_an_uninitialized_read_behind_a_known_read_fails(search):
+    record = search(UNUSED_READ | UNSET, READ, "x[i + n]")
+    assert (record.outcome, record.smallest.verdict) == ("failed", "uninitialized-read")
+
+
+def test_at_names_the_buffers_of_wrong_values(search):
+    (warning,) = search(WRONG_Y | WRONG_Z, "wrong-value").warnings
+    assert "covers 2 places (y; z)" in warning
+    assert search(WRONG_Y | WRONG_Z, "wrong-value", "y").failures[0].findings[0].buffer == "z"
+    assert search(WRONG_Y, "wrong-value", "y").outcome == "known-failure"
+
+
+def test_an_at_that_matches_nothing_is_pointed_out(search):
+    record = search(STRAY_Y, WRITE, "y[j] = 0")
+    assert (record.outcome, "no finding is at `y[j] = 0`" in record.warnings[0]) == ("failed", True)
 
 
 def test_values_that_a_known_read_decides_are_shown_as_not_checked(search):
@@ -91,7 +114,8 @@ def test_values_that_a_known_read_decides_are_shown_as_not_checked(search):
 
 
 @pytest.mark.parametrize(
-    ("bug", "verdict"), [(HALO, READ), (STRAY_Y, WRITE), (NO_TAIL, "unwritten-output"), (RACE, "race")]
+    ("bug", "verdict"),
+    [(UNUSED_READ, READ), (HALO, READ), (STRAY_Y, WRITE), (NO_TAIL, "unwritten-output"), (RACE, "race")],
 )
 def test_wrong_values_that_may_follow_from_a_known_failure_are_warned_of(search, bug, verdict):
     assert search(bug, verdict).warnings == []

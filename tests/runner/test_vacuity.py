@@ -1,5 +1,7 @@
 """Checks that check nothing earn a warning, and their twins do not."""
 
+from textwrap import dedent
+
 import pytest
 
 from cuda_harness.spec import load_case
@@ -70,6 +72,8 @@ def test_a_launch_for_some_sizes_data_or_variants(warnings, when, more):
     [
         ("int32" + LARGE, "int64", "x * x"),
         ("uint32" + LARGE, "uint64", "x * x"),
+        ("uint32" + LARGE, "uint64", "x * x % 998244353"),
+        ("int32" + LARGE, "int64", "x * 10**9"),
         ("int32" + LARGE, "float32", "x * x / 2"),
         ("int32" + LARGE, "int32", "x * x % 1000003"),
         ("int64" + LARGE, "int64", "x**4 % 1000003"),
@@ -87,6 +91,8 @@ def test_a_reference_that_overflows(warnings, x, out, answer):
         ("int32", "int64", "x.astype(int64) * x"),
         ("int32", "int64", "x.astype(int32) * x.astype(int32)"),
         ("uint32", "uint32", "(x * uint32(2654435761)) >> 7"),
+        ("uint32", "int64", "x * uint32(2654435761)"),
+        ("int64", "int64", "x**5"),
         ("uint32", "int64", "(x * uint32(2654435761)) >> 7"),
         ("int32", "uint32", "x.astype(uint32) * uint32(2654435761) >> 7"),
         ("int32", "int32", "np.full(n, np.iinfo(x.dtype).max)"),
@@ -95,6 +101,31 @@ def test_a_reference_that_overflows(warnings, x, out, answer):
 )
 def test_a_reference_that_is_wide_or_means_to_wrap(warnings, x, out, answer):
     assert warnings(answer, x=x + LARGE, out=out) == []
+
+
+def test_a_reference_that_overflows_in_the_fields_of_records(warnings, tmp_path):
+    (tmp_path / "reference.py").write_text("import numpy as np\nBox = np.dtype('i4, i4')")
+    x = "Box[n] = rng.integers(2**19, 2**20, 2 * n).astype(int32).view(Box)"
+    (warning,) = warnings("x['f0'] * x['f1']", x=x, out="int64")
+    assert "overflows int32" in warning
+
+
+def test_a_reference_that_ends_only_because_integers_wrap(warnings, tmp_path):
+    loop = "def count_bits(x):\n    return (x != 0) + count_bits(x & (x - 1)) if x.any() else 0 * x"
+    (tmp_path / "reference.py").write_text(loop)
+    assert warnings("count_bits(x)", x="int64[n]", out="int64") == []
+
+
+def test_an_atol_that_swallows_an_update_at_a_large_product_of_sizes(lab, source):
+    spec = """
+    sizes: {r: [1, 150], c: [1, 150]}
+    inputs: {x: "float32[r, c]", answer: "float32[r, c] = 1 + x / (r * c)"}
+    outputs: {z: "float32[r, c] = 1"}
+    launch: {kernel: copy, block: 64, grid: 1, args: "answer, z, answer.nbytes"}
+    expect: {z: {value: answer, atol: 1e-3}}
+    """
+    (warning,) = lab.search(lab.case(dedent(spec), source)).warnings
+    assert "an unchanged output would have passed `z` wherever r * c > 150" in warning
 
 
 def test_an_atol_that_swallows_the_values_at_large_sizes(warnings):

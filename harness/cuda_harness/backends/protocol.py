@@ -74,8 +74,8 @@ class Allowance(Struct, frozen=True):
     """Past this, or once the blocks so far show that it will be passed, raise `OverBudget`."""
     per_block: int
     """A block that takes more is an endless loop: a `timeout` finding."""
-    bad_reads: bool = False
-    """The values will be judged all the same, so a read gives poison, not zero, where it is out of bounds."""
+    stray_byte: int | None = None
+    """What a read gives where it is out of bounds, if the values will be judged all the same. Else zero."""
 
 
 class Machine(Protocol):

@@ -37,13 +37,13 @@ class _Entry:
 
 def compile_ptx(program: Program, arch: str, debug: bool) -> Compiled:
     """`arch` is as in "80". Debug PTX has every access of the source, and no other."""
-    flags = ["-ptx", "-G" if debug else "-lineinfo"]
+    flags = ["-ptx", "-G" if debug else program.line_flag]
     return compile_with(partial(_nvcc, [*flags, f"-arch=compute_{arch}"]), program, arch, flags)
 
 
 def compile_cubin(program: Program, arch: str) -> Compiled:
     """As it would ship. Only `ptxas` knows what a GPU has room for, and how many registers a kernel takes."""
-    flags = ["-cubin", "-lineinfo", "--keep", "--resource-usage"]
+    flags = ["-cubin", program.line_flag, "--keep", "--resource-usage"]
     return compile_with(partial(_nvcc, [*flags, f"-arch=sm_{arch}"]), program, arch, flags)
 
 

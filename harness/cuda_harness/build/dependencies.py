@@ -18,7 +18,8 @@ SEARCH_PATH = re.compile(
 """What that flag adds to the compiler's output."""
 _FOLDER = re.compile(r'^ (/.*)|^ignoring \w+ directory "(/.*)"', re.M)
 _TESTED_HEADER = re.compile(rb'(?i)has_include\w*\s*\(\s*[<"]([^>"\n]+)')
-_COMPUTED_TEST = re.compile(rb'(?i)has_include\w*\s*\((?!\s*[<"])')
+_COMPUTED_TEST = re.compile(rb'(?i)has_include\w*+(?!\s*\(\s*[<"]|\s*\))')
+_INCLUDED_HEADER = re.compile(rb'#\s*include\w*\s*[<"]([^>"\n]+)')
 _WORD = re.compile(r""""([^"]*)"|'([^']*)'|(\S+)""")
 _OPTIONS_FILE_FLAGS = ("-optf", "--options-file")
 
@@ -27,7 +28,7 @@ _OPTIONS_FILE_FLAGS = ("-optf", "--options-file")
 class Dependencies:
     library_dirs: tuple[str, ...]
     files: dict[str, str]
-    """A fingerprint of each file that was read."""
+    """A fingerprint of each file that was read, or may have been."""
     folders: frozenset[str]
     names: frozenset[str]
     """Any of these names may have been looked for in any of those folders."""
@@ -49,11 +50,13 @@ class Dependencies:
         texts = {file: Path(file).read_bytes() for file in (*included, *own)}
         command = os.fsencode(" ".join([wrapper, *options]))
         tested = (name for text in (command, *texts.values()) for name in _TESTED_HEADER.findall(text))
-        names = frozenset({*map(os.fsdecode, tested), *_names_within(folders, included)})
+        # The listing resolves the links of system headers, and lacks the twin of a `#pragma once` header.
+        written = {os.fsdecode(name) for file in own for name in _INCLUDED_HEADER.findall(texts[file])}
+        names = frozenset({*map(os.fsdecode, tested), *written, *_names_within(folders, included)})
         is_computed = any(map(_COMPUTED_TEST.search, [command, *map(texts.__getitem__, own)]))
         return cls(
             library_dirs,
-            {file: _fingerprint(file, library_dirs) for file in texts},
+            {file: _fingerprint(file, library_dirs) for file in (*texts, *_existing(folders, written))},
             folders,
             names,
             _existing(folders, names),

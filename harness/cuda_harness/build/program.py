@@ -28,6 +28,11 @@ class Program(Struct, frozen=True):
         """Line N of `PROBE_FILE` concerns the Nth of these."""
         return self.kernels + self.symbols
 
+    @property
+    def line_flag(self) -> str:
+        """Gives the PTX its source lines. nvcc warns if it gets both."""
+        return "-G" if {"-G", "--device-debug"} & set(self.options) else "-lineinfo"
+
     def asks_for(self, arch: str) -> bool:
         """Whether its options name this architecture, as `-arch=sm_90a` names "90a"."""
         return any(f"_{arch}" in option for option in self.options)

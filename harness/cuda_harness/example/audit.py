@@ -1,18 +1,15 @@
 """Whether an `expect` entry could fail at all: what a wrong kernel would get past it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
 from cuda_harness.errors import CaseError
 from cuda_harness.example.comparison import wrapped
-from cuda_harness.example.dtypes import Array, DType, widen
-from cuda_harness.example.request import Lazy, Request
-from cuda_harness.example.selection import identical, select
+from cuda_harness.example.dtypes import Array, DType, fields, widen
+from cuda_harness.example.request import Lazy, LazyPass, Request
+from cuda_harness.example.selection import select
 from cuda_harness.example.values import Judge
-
-_MOST_PYTHON_INTEGERS = 1 << 12
-"""In an example of 64-bit integers, which have no wider dtype to try first."""
 
 
 class Auditor:
@@ -21,17 +18,20 @@ class Auditor:
     def __init__(self) -> None:
         self._warned: set[tuple[object, str]] = set()
 
-    def lazy_outputs(self, judge: Judge, request: Request) -> Iterator[tuple[str, Lazy]]:
+    def lazy_outputs(self, judge: Judge, request: Request) -> Iterator[LazyPass]:
         """Those that would have passed. A given tolerance may let them at some sizes only."""
         if not request.audit and not judge.has_given_tolerance:
             return
         initial = {name: judge.initial(name) for name in judge.subjects}
-        if judge.accepts({name: np.zeros_like(array) for name, array in initial.items()}):
-            yield judge.label, Lazy.ZEROS
-            if judge.has_given_tolerance and judge.expected.dtype.names is None and judge.expected.any():
-                yield judge.label, Lazy.ZEROS_BY_TOLERANCE
-        if not any(judge.scope.case.buffers[name].unwritten for name in initial) and judge.accepts(initial):
-            yield judge.label, Lazy.UNCHANGED
+        outputs = {Lazy.ZEROS: {name: np.zeros_like(array) for name, array in initial.items()}}
+        if not any(judge.scope.case.buffers[name].unwritten for name in initial):
+            outputs[Lazy.UNCHANGED] = initial
+        for lazy, output in outputs.items():
+            if judge.accepts(output):
+                is_wrong = any((each.got != each.expected).any() for each, _ in judge.comparisons(output))
+                yield LazyPass(judge.label, lazy)
+                if judge.has_given_tolerance and is_wrong:
+                    yield LazyPass(judge.label, lazy, only_by_tolerance=True)
 
     def new_warnings(self, judge: Judge, request: Request, final: Mapping[str, Array]) -> Iterator[str]:
         # The second runs the reference again, so only examples that get every kind of data pay for it.
@@ -54,37 +54,59 @@ def _loosened_integers(judge: Judge, final: Mapping[str, Array]) -> str | None:
 
 def _overflow(judge: Judge, final: Mapping[str, Array]) -> str | None:
     """NumPy's integers wrap as the kernel's do, so the two can agree on a wrong answer."""
-    inputs = {name: array for name in judge.sources if (array := judge.initial(name)).dtype.kind in "iu"}
+    inputs = [(name, dtype) for name in judge.sources for dtype in _integer_dtypes(judge.initial(name))]
     if not inputs or isinstance(got := select(judge.entry.key, judge.scope, final), CaseError):
         return None
-    for name, array in inputs.items():
-        if _overflows(judge, name, array, got.dtype):
-            narrow, wider = array.dtype.name, "int64" if array.itemsize < 8 else "object"
+    for name, narrow in inputs:
+        if _overflows(judge, name, narrow, got.dtype):
+            wider = "int64" if narrow.itemsize < 8 else "object"
+            value = f"{name}[...]" if judge.initial(name).dtype.names else name
             return (
                 f"the expected value of `{judge.label}` overflows {narrow}, as a wrong kernel would: "
-                f"write {name}.astype({wider}) in it, or {name}.astype({narrow}) if it is meant to wrap"
+                f"write {value}.astype({wider}) in it, or {value}.astype({narrow}) if it is meant to wrap"
             )
     return None
 
 
-def _overflows(judge: Judge, name: str, array: Array, stored: DType) -> bool:
-    def expected_with(dtype: type) -> Array | None:
-        value = judge.expected_if(lambda each, its: its.astype(dtype) if each == name else widen(its))
-        return None if value is None else _as_stored(value, stored)
-
-    is_unsigned = array.dtype.kind == "u"
-    if is_unsigned and (stored.kind not in "iu" or stored.itemsize <= array.itemsize):
+def _overflows(judge: Judge, name: str, narrow: DType, stored: DType) -> bool:
+    is_unsigned = narrow.kind == "u"
+    if is_unsigned and (stored.kind not in "iu" or stored.itemsize <= narrow.itemsize):
         return False  # It wraps by design, unless the result is then kept in something wider.
-    if array.itemsize == 8 and array.size > _MOST_PYTHON_INTEGERS:
-        return False
-    expected = _as_stored(judge.expected, stored)
-    wide = expected_with(object if array.itemsize == 8 else np.uint64 if is_unsigned else np.int64)
-    if wide is None or not _differ(wide, expected):
-        return False
-    if is_unsigned and _differ(wrapped(wide, array.dtype), wrapped(expected, array.dtype)):
-        return False  # A hash, which mixes its high bits down.
-    # A reference that looks at bytes or dtypes changes with the width too, but not so on Python's integers.
-    return (exact := expected_with(object)) is not None and not _differ(exact, wide)
+    # Not Python's integers, on which a loop over the bits of a negative number never ends.
+    wide = np.longdouble if narrow.itemsize == 8 else np.uint64 if is_unsigned else np.int64
+
+    def width_matters(change: Callable[[Array], Array]) -> bool | None:
+        def expected(dtype: DType | type) -> Array | None:
+            def retyped(part: Array) -> Array:
+                return change(part).astype(dtype) if part.dtype == narrow else change(part)
+
+            return judge.expected_if(
+                lambda each, array: _with_integers(widen(array), retyped if each == name else change)
+            )
+
+        first, second = expected(narrow), expected(wide)
+        return None if first is None or second is None else _differ(first, second, stored)
+
+    # Where it also matters for small numbers, the reference is a hash, or looks at bytes or dtypes.
+    small = min(4**narrow.itemsize // 2, 127) if is_unsigned else 1
+
+    def shrunk(part: Array) -> Array:
+        return part.clip(-small if part.dtype.kind == "i" else 0, small)
+
+    return bool(width_matters(np.asarray)) and width_matters(shrunk) is False
+
+
+def _integer_dtypes(array: Array) -> list[DType]:
+    return list(dict.fromkeys(part.dtype for _, part in fields(array) if part.dtype.kind in "iu"))
+
+
+def _with_integers(array: Array, change: Callable[[Array], Array]) -> Array:
+    """Those in the fields of a record too."""
+    if array.dtype.names is None:
+        return change(array) if array.dtype.kind in "iu" else array
+    parts = {name: _with_integers(array[name], change) for name in array.dtype.names}
+    layout = [(name, part.dtype, part.shape[array.ndim :]) for name, part in parts.items()]
+    return np.asarray(np.rec.fromarrays(list(parts.values()), layout, array.shape))
 
 
 def _has_integers(judge: Judge) -> bool:
@@ -93,16 +115,11 @@ def _has_integers(judge: Judge) -> bool:
     return key not in judge.subjects or judge.initial(key).dtype.kind not in "fc"
 
 
-def _as_stored(value: Array, dtype: DType) -> Array:
-    if dtype.kind in "iu":
-        value = wrapped(value, dtype)
-    return value.astype(np.float64) if value.dtype.hasobject else value
-
-
-def _differ(first: Array, second: Array) -> bool:
-    """By more than a float's rounding, as a wider input also makes a quotient or a root more exact."""
-    if first.dtype.kind in "fc" or second.dtype.kind in "fc":
-        return not np.allclose(
-            first, second, rtol=1e-2, atol=1e-2 * np.abs(first).max(initial=0), equal_nan=True
-        )
-    return not identical(first, second)
+def _differ(narrow: Array, wide: Array, stored: DType) -> bool:
+    """By more than rounding, as a wider input also makes a quotient or a root more exact."""
+    if narrow.dtype.names or wide.dtype.names:
+        return False
+    first, second = (wrapped(each, stored).astype(np.complex128) for each in (narrow, wide))
+    if stored.kind in "iu":
+        second = np.where(np.abs(second) < 2**63, second, first)  # It has to wrap to be stored.
+    return not np.allclose(first, second, rtol=1e-2, atol=1e-2 * np.abs(first).max(initial=0), equal_nan=True)

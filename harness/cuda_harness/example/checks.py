@@ -21,7 +21,7 @@ from cuda_harness.example.memory import (
     result_depends_on_poison,
     unwritten_output,
 )
-from cuda_harness.example.request import Bounds, Lazy, Monitor, Phase, Reply, Request
+from cuda_harness.example.request import Bounds, LazyPass, Monitor, Phase, Reply, Request
 from cuda_harness.example.values import Judge
 from cuda_harness.findings import Check, Finding, Verdict
 
@@ -111,14 +111,12 @@ class ExampleChecks:
     def _check_values(self, machine: Machine, phase: Phase, result: Execution) -> list[Finding]:
         if not result.finished or not self._may_go_on(result.findings):
             return []
-        replay = cache(
-            partial(self._executions.run, machine, phase, poison_stray_reads=spoils_values(result.findings))
-        )
+        replay = cache(partial(self._executions.run, machine, phase))
         findings = list(modified_inputs(self._data, result))
         if not findings:  # Frees the copies before the reference needs the room.
             for buffer in result.copied_inputs:
                 buffer.hold(self._data.initial(buffer.name))
-        lazy: set[tuple[str, Lazy]] = set()
+        lazy: set[LazyPass] = set()
         for entry in self._data.scope.case.expect:
             judge = Judge(entry, self._data)
             if not judge.is_plainly_right(result.final):
@@ -139,9 +137,12 @@ class ExampleChecks:
         wrong = judge.findings(result.final)  # Even if unwritten: a broken reference is an error.
         spoilt = np.array(False)
         if (unwritten or wrong) and spoils_values(result.findings):
-            spoilt = elements_that_differ(
-                key, scope, result, (replay(each, POISON) for each in OTHER_POISONS)
+            # What a stray write has missed stays unwritten, but a stray read decides nothing else.
+            others = (
+                replay(POISON if _only_reads_stray(result) else each, POISON, each)
+                for each in (POISON, *OTHER_POISONS)
             )
+            spoilt = elements_that_differ(key, scope, result, others)
             if spoilt.any():
                 self._stray_reads_matter = True
                 self._reply.dropped[Check.VALUES] = NOT_JUDGED if spoilt.all() else PARTLY_JUDGED
@@ -175,6 +176,11 @@ class ExampleChecks:
         if not reads:
             return result.findings
         replay = partial(self._executions.run, machine, phase)
-        if not spoils_values(result.findings) and result_depends_on_poison(self._data.scope, result, replay):
+        if _only_reads_stray(result) and result_depends_on_poison(self._data.scope, result, replay):
             return result.findings
         return [replace(finding, noted=True) if finding in reads else finding for finding in result.findings]
+
+
+def _only_reads_stray(result: Execution) -> bool:
+    """If any access does."""
+    return not spoils_values([f for f in result.findings if f.verdict is not Verdict.OUT_OF_BOUNDS_READ])

@@ -9,46 +9,49 @@ from cuda_harness.spec.case import KnownFailure
 
 
 def entries_at(scope: Scope) -> dict[int, KnownFailure]:
-    """Those whose `when` holds, by their position."""
-    return {at: entry for at, entry in enumerate(scope.case.known_failures) if scope.holds(entry.when)}
+    """Those whose `when` holds, by their index."""
+    entries = enumerate(scope.case.known_failures)
+    return {index: entry for index, entry in entries if scope.holds(entry.when)}
 
 
-def names(entry: KnownFailure, finding: Finding) -> bool:
+def is_named_by(entry: KnownFailure, finding: Finding) -> bool:
     return not finding.noted and finding.verdict in entry.verdicts and _reaches(entry, finding)
 
 
 def excused(findings: Sequence[Finding], scope: Scope, stray_reads_matter: bool = False) -> list[Finding]:
     """The same findings, each with the entry that excuses it.
 
-    An entry excuses what it names, and what ranks below that and so may follow from it. Wrong values do not
-    follow from a read out of bounds, unless `stray_reads_matter`: what it gave has reached the result.
+    An entry excuses what it names, and what ranks below that and so may follow from it. With `at`, wrong
+    values do not follow from a read out of bounds unless `stray_reads_matter`: it has changed the result.
     """
     if all(finding.noted for finding in findings) or not (entries := entries_at(scope)):
         return list(findings)
-    narrowest_first = sorted(entries, key=lambda at: not entries[at].at)
-    named = [(at, finding) for at in narrowest_first for finding in findings if names(entries[at], finding)]
+    narrowest_first = sorted(entries, key=lambda index: not entries[index].at)
+    named = [
+        (i, finding) for i in narrowest_first for finding in findings if is_named_by(entries[i], finding)
+    ]
 
-    def may_follow(finding: Finding, at: int, cause: Finding) -> bool:
+    def may_follow(finding: Finding, entry: KnownFailure, cause: Finding) -> bool:
         if finding.verdict.is_about_values and cause.verdict is Verdict.OUT_OF_BOUNDS_READ:
-            return stray_reads_matter
-        return cause.verdict.rank < finding.verdict.rank and _reaches(entries[at], finding)
+            return stray_reads_matter or not entry.at
+        return cause.verdict.rank < finding.verdict.rank and _reaches(entry, finding)
 
     def marked(finding: Finding) -> Finding:
         if finding.noted or finding.known_failure is not None:
             return finding
-        excuses = [at for at, each in named if each is finding]
-        excuses += (at for at, cause in named if may_follow(finding, at, cause))
+        excuses = [index for index, each in named if each is finding]
+        excuses += (index for index, cause in named if may_follow(finding, entries[index], cause))
         return replace(finding, known_failure=excuses[0]) if excuses else finding
 
     return list(map(marked, findings))
 
 
 def _reaches(entry: KnownFailure, finding: Finding) -> bool:
-    """Either line of a race will do. A finding without a line cannot be told apart, so it is reached."""
-    if not entry.at or not finding.locations:
-        return True
+    """Either line of a race will do. Without a line, only its buffer can tell a finding apart."""
+    if not finding.locations:
+        return not entry.at or not entry.is_about_values or finding.buffer in entry.at
     lines = [_without_spaces(location.source_line() or "") for location in finding.locations]
-    return any(_without_spaces(text) in line for text in entry.at for line in lines)
+    return not entry.at or any(_without_spaces(text) in line for text in entry.at for line in lines)
 
 
 def _without_spaces(text: str) -> str:

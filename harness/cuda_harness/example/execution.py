@@ -82,8 +82,7 @@ class Executions:
         """What the kernels printed in the first pass. Later ones would only repeat it."""
         elements = sum([data.initial(name).size for name in self._case.buffers])
         # One block may rightly walk every buffer many times, and a loop may take a launch for each element.
-        bad_reads = Verdict.OUT_OF_BOUNDS_READ in self._case.allow
-        self._allowance = Allowance(allowance, 2**31 + 4096 * elements, bad_reads)
+        self._allowance = Allowance(allowance, 2**31 + 4096 * elements)
         self._most_launches = 10_000 + 2 * max(data.scope.sizes.values(), default=0)
 
     def run(
@@ -92,12 +91,12 @@ class Executions:
         phase: Phase,
         poison: int = POISON,
         output_poison: int | None = None,
-        poison_stray_reads: bool = False,
+        stray_byte: int | None = None,
     ) -> Execution:
         """Outputs without a fill hold `output_poison`, by default the same as all other unwritten memory."""
-        allowance = (
-            structs.replace(self._allowance, bad_reads=True) if poison_stray_reads else self._allowance
-        )
+        if stray_byte is None and Verdict.OUT_OF_BOUNDS_READ in self._case.allow:
+            stray_byte = poison
+        allowance = structs.replace(self._allowance, stray_byte=stray_byte)
         poisons = poison, poison if output_poison is None else output_poison
         buffers = self._untouched.pop(poisons, None)
         result = Execution(

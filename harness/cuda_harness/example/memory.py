@@ -78,7 +78,7 @@ def result_depends_on_poison(scope: Scope, result: Execution, replay: Replay) ->
     ]
     for poison in OTHER_POISONS:
         again = replay(poison, poison ^ 1)
-        if spoils_values(again.findings):
+        if _faults(again) - _faults(result):
             return True
         other = again.final
         # Outputs have a poison of their own, so that elements that are merely unwritten can be set aside.
@@ -90,6 +90,10 @@ def result_depends_on_poison(scope: Scope, result: Execution, replay: Replay) ->
         ):
             return True
     return False
+
+
+def _faults(result: Execution) -> set[object]:
+    return {(each.verdict, each.locations) for each in result.findings if spoils_values([each])}
 
 
 def elements_that_differ(

@@ -26,7 +26,14 @@ class Lazy(StrEnum):
 
     ZEROS = "all-zero"
     UNCHANGED = "unchanged"
-    ZEROS_BY_TOLERANCE = "all-zero, though not expected"
+
+
+class LazyPass(Struct, frozen=True, order=True, array_like=True):
+    """A lazy output that satisfies an `expect` key."""
+
+    key: str
+    output: Lazy
+    only_by_tolerance: bool = False
 
 
 class Phase(StrEnum):
@@ -83,8 +90,8 @@ class Reply(Struct, array_like=True):
     loop_turns: int = 0
     """Launches made by a launch loop, each of which copies the buffers back."""
     steps: int = 0
-    would_pass: set[tuple[str, Lazy]] | None = None
-    """The audit's answer: each `expect` key with a lazy output that satisfies it."""
+    would_pass: set[LazyPass] | None = None
+    """The audit's answer."""
     shared_arrays: tuple[int, ...] = ()
     warnings: set[str] = field(default_factory=set)
     """About the case, in words that are the same for every example."""
@@ -104,4 +111,4 @@ class Reply(Struct, array_like=True):
     @property
     def is_excused(self) -> bool:
         """It fails, but only as `known_failures` says."""
-        return self.verdict.is_failure and all(f.noted or f.known_failure is not None for f in self.findings)
+        return self.verdict.is_failure and not any(finding.fails for finding in self.findings)

@@ -7,8 +7,8 @@ from functools import cache
 from msgspec.structs import replace
 
 from cuda_harness.example.checks import NOT_JUDGED
-from cuda_harness.example.excuses import entries_at, excused, names
-from cuda_harness.example.request import Bounds, Lazy, Reply, Request
+from cuda_harness.example.excuses import entries_at, excused, is_named_by
+from cuda_harness.example.request import Bounds, LazyPass, Reply, Request
 from cuda_harness.findings import Check, Finding, Verdict
 from cuda_harness.report.record import ExampleRecord
 from cuda_harness.runner.case_sizes import CaseSizes
@@ -39,7 +39,7 @@ class CaseSearch:
         self.case = case
         self.case_sizes = case_sizes
         self.examples: dict[Sizes, Example] = {}
-        self.would_pass: set[tuple[str, Lazy]] | None = None
+        self.would_pass: set[LazyPass] | None = None
         """The lazy outputs that every example so far would have accepted."""
         self.warnings: set[str] = set()
         self.shown: set[int] = set()
@@ -113,6 +113,7 @@ class CaseSearch:
         reply = self._worker.examine(request if self.would_pass == set() else replace(request, audit=True))
         self._checker.charge(request, reply, probe)
         if reply.unsupported and not reply.findings and not self.examples:
+            self.warnings |= reply.warnings
             raise CannotRun(reply.skipped)
         if reply.would_pass is not None:
             self.would_pass = (
@@ -140,7 +141,7 @@ class CaseSearch:
         )
 
     def _awaited(self, sizes: Sizes) -> bool:
-        waiting = (entry for at, entry in enumerate(self.case.known_failures) if at not in self.shown)
+        waiting = (entry for index, entry in enumerate(self.case.known_failures) if index not in self.shown)
         return any(self.case_sizes.scope(sizes).holds(entry.when) for entry in waiting)
 
     def _replay_in_full(self, sizes: dict[str, int], reply: Reply) -> Reply:
@@ -157,7 +158,7 @@ class CaseSearch:
         if reply.verdict.is_failure:
             entries = entries_at(self.case_sizes.scope(sizes)).items()
             self.shown.update(
-                at for at, entry in entries if any(names(entry, each) for each in reply.findings)
+                index for index, entry in entries if any(is_named_by(entry, each) for each in reply.findings)
             )
         if reply.is_excused and self.case.expect and Check.VALUES not in reply.checks:
             reply.dropped.setdefault(Check.VALUES, NOT_JUDGED)

@@ -38,8 +38,8 @@ class Absence:
 def absences(case_search: CaseSearch, conclusion: Conclusion, exact: bool) -> Iterable[Absence]:
     """`exact` says that the user chose the sizes."""
     case, case_sizes = case_search.case, case_search.case_sizes
-    for at, entry in enumerate(case.known_failures):
-        if at in case_search.shown:
+    for index, entry in enumerate(case.known_failures):
+        if index in case_search.shown:
             continue
         inside = {
             sizes: each for sizes, each in case_search.examples.items() if _covers(entry, case_sizes, sizes)
@@ -59,8 +59,8 @@ def excused_places(case: Case, examples: Iterable[Example]) -> list[Excused]:
         }
     )
     return [
-        Excused(case.known_failures[at].reason, verdict, lines, buffer or None, count)
-        for (at, _, verdict, lines, buffer), count in sorted(counts.items())
+        Excused(case.known_failures[index].reason, verdict, lines, buffer or None, count)
+        for (index, _, verdict, lines, buffer), count in sorted(counts.items())
     ]
 
 
@@ -73,16 +73,20 @@ def blanket_warnings(case: Case, examples: Collection[Example]) -> Iterator[str]
         if finding.known_failure is not None
         and finding.verdict in case.known_failures[finding.known_failure].verdicts
     }
-    for at, entry in enumerate(case.known_failures):
-        by_example = [[f for f in each.reply.findings if f.known_failure == at] for each in examples]
+    unexcused = {f.verdict for each in examples for f in each.reply.findings if f.fails}
+    for index, entry in enumerate(case.known_failures):
+        by_example = [[f for f in each.reply.findings if f.known_failure == index] for each in examples]
         findings = [finding for each in by_example for finding in each]
         subject = f"the known failure `{first_line(entry.reason)}`"
-        if not entry.at and len(places := _separate_lines(by_example)) > 1:
+        if entry.at and not findings and entry.verdicts & unexcused:
+            yield f"{subject} excused nothing, as no finding is at `{entry.at[0]}`: check its `at` and `when`"
+        if not entry.at and len(places := _separate_places(entry, by_example)) > 1:
+            what = "the name of each buffer" if entry.is_about_values else "text from each line"
             yield (
                 f"{subject} covers {len(places)} places ({'; '.join(places)}), so it would hide a new bug: "
-                "give it `at`, with text from each line that it is meant for"
+                f"give it `at`, with {what} that it is meant for"
             )
-        raced = {finding.buffer for finding in findings if finding.verdict is Verdict.RACE}
+        raced = {finding.buffer for finding in findings if finding.verdict is Verdict.RACE and not entry.at}
         echoes = {
             (f.verdict, str(f.buffer))
             for f in findings
@@ -100,18 +104,23 @@ def _excused_place(finding: Finding) -> tuple[int, int, Verdict, tuple[Location,
     return finding.known_failure or 0, verdict.rank, verdict, lines, finding.buffer or ""
 
 
-def _separate_lines(by_example: list[list[Finding]]) -> list[str]:
+def _separate_places(entry: KnownFailure, by_example: list[list[Finding]]) -> list[str]:
     """A thread that lacks a guard reads out of bounds on its way to the write, and that is one bug."""
-    lines: set[tuple[Location, ...]] = set()
-    on_the_way: set[tuple[Location, ...]] = set()
-    for findings in by_example:
-        writers = {f.details.get("thread") for f in findings if f.verdict is Verdict.OUT_OF_BOUNDS_WRITE}
-        for finding in findings:
-            lines.add(its := tuple(sorted(set(finding.locations))))
-            if finding.verdict is Verdict.OUT_OF_BOUNDS_READ and finding.details.get("thread") in writers:
-                on_the_way.add(its)
-    written = {f.locations for each in by_example for f in each if f.verdict is Verdict.OUT_OF_BOUNDS_WRITE}
-    return [" with ".join(map(str, each)) for each in sorted(lines - (on_the_way - written)) if each]
+    findings = [finding for each in by_example for finding in each]
+    if entry.is_about_values:
+        return sorted({str(finding.buffer) for finding in findings if finding.verdict in entry.verdicts})
+    on_the_way: set[str] = set()
+    for each in by_example:
+        writers = {f.details.get("thread") for f in each if f.verdict is Verdict.OUT_OF_BOUNDS_WRITE}
+        reads = (finding for finding in each if finding.verdict is Verdict.OUT_OF_BOUNDS_READ)
+        on_the_way.update(_lines(read) for read in reads if read.details.get("thread") in writers)
+    writes = {(_lines(f), f.buffer) for f in findings if f.verdict is Verdict.OUT_OF_BOUNDS_WRITE}
+    others = set(map(_lines, findings)) - on_the_way - {lines for lines, _ in writes} - {""}
+    return sorted({*others, *(f"{buffer} at {lines}" for lines, buffer in writes if lines)})
+
+
+def _lines(finding: Finding) -> str:
+    return " with ".join(map(str, sorted(set(finding.locations))))
 
 
 def _covers(entry: KnownFailure, case_sizes: CaseSizes, sizes: Sizes) -> bool:

@@ -97,6 +97,9 @@ class Runner:
             if settings.sanitize:
                 test = Test(case_search.case, record.variant, settings.seed)
                 conclusion = second_opinion(case_search, conclusion, test, settings)
+        except CannotRun:
+            record.warnings += sorted(case_search.warnings)
+            raise
         except (KeyboardInterrupt, CaseError):
             record_examples(record, case_search)
             record_failures(record, case_search, conclusion_so_far(case_search), settings, reproduce)

@@ -1,10 +1,12 @@
 """Warnings of checks that checked nothing."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from math import prod
+from operator import itemgetter
 
 from cuda_harness.example.checks import PARTLY_JUDGED
 from cuda_harness.example.data import Data
-from cuda_harness.example.request import DataKind, Lazy
+from cuda_harness.example.request import DataKind, LazyPass
 from cuda_harness.findings import Check, Verdict
 from cuda_harness.runner.case_search import CaseSearch
 from cuda_harness.runner.examples import Example
@@ -25,8 +27,8 @@ def vacuity_warnings(case_search: CaseSearch, conclusion: Conclusion, exact: boo
     }
     yield from sorted(case_search.warnings)
     always = case_search.would_pass or set()
-    for key, lazy in sorted(each for each in always if each[1] is not Lazy.ZEROS_BY_TOLERANCE):
-        yield f"an {lazy} output would have passed `{key}` in every example: check its value and tolerance"
+    for lazy in sorted(each for each in always if not each.only_by_tolerance):
+        yield f"{_passing(lazy)} in every example: check its value and tolerance"
     if ran and not exact:
         yield from _swallowed_values(case_search, ran, conclusion)
         yield from _unused_launches(case_search, ran)
@@ -39,21 +41,24 @@ def _swallowed_values(
     audited = {
         sizes: each.reply.would_pass for sizes, each in ran.items() if each.reply.would_pass is not None
     }
-    keys = {key for each in audited.values() for key, lazy in each if lazy is Lazy.ZEROS_BY_TOLERANCE}
-    for key in sorted(keys):
-        telling = [sizes for sizes, each in audited.items() if (key, Lazy.ZEROS) not in each]
-        for axis, name in enumerate(case_search.case.size_names if telling else ()):
-            last = max(sizes[axis] for sizes in telling)
-            beyond = [
-                s for s, each in audited.items() if s[axis] > last and (key, Lazy.ZEROS_BY_TOLERANCE) in each
-            ]
-            if len(beyond) >= _FEWEST_LIGHT_EXAMPLES or not all(
-                sizes in conclusion.light for sizes in beyond
-            ):
+    names = case_search.case.size_names
+    measures: dict[str, Callable[[Sizes], int]] = {name: itemgetter(axis) for axis, name in enumerate(names)}
+    measures[" * ".join(names)] = prod
+    for lazy in sorted({lazy for each in audited.values() for lazy in each if lazy.only_by_tolerance}):
+        telling = [sizes for sizes, each in audited.items() if LazyPass(lazy.key, lazy.output) not in each]
+        for name, measure in measures.items() if telling else ():
+            last = max(map(measure, telling))
+            beyond = {sizes for sizes, each in audited.items() if measure(sizes) > last and lazy in each}
+            if len(beyond) >= _FEWEST_LIGHT_EXAMPLES or beyond.difference(conclusion.light):
                 yield (
-                    f"an all-zero output would have passed `{key}` wherever {name} > {last}, "
-                    f"as the expected values are within `atol` there: leave it out, or scale it with {name}"
+                    f"{_passing(lazy)} wherever {name} > {last}, as it is within `atol` of the expected "
+                    f"values there: leave that out, or scale it with {name}"
                 )
+                break
+
+
+def _passing(lazy: LazyPass) -> str:
+    return f"an {lazy.output} output would have passed `{lazy.key}`"
 
 
 def _unused_launches(case_search: CaseSearch, ran: dict[Sizes, Example]) -> Iterator[str]:

@@ -89,7 +89,11 @@ class KnownFailure:
     verdicts: frozenset[Verdict]
     when: Expression | None
     at: tuple[str, ...]
-    """Text from the lines that it is confined to, if any."""
+    """Text from the lines that it is confined to, if any. Or buffers, if it `is_about_values`."""
+
+    @property
+    def is_about_values(self) -> bool:
+        return all(verdict.is_about_values for verdict in self.verdicts)
 
 
 @dataclass(frozen=True)

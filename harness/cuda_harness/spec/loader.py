@@ -183,7 +183,7 @@ def _known_failure(node: Node) -> KnownFailure:
 
 def _source_texts(node: Node, verdicts: frozenset[Verdict]) -> tuple[str, ...]:
     hint = "Copy a part of the bug's line, in quotes: at: 'y[i] = sum'."
-    if all(verdict.is_about_values or verdict is Verdict.INVALID_LAUNCH for verdict in verdicts):
+    if verdicts == {Verdict.INVALID_LAUNCH}:
         raise node.span.error(
             f"{min(verdicts)} has no source line", "Leave out `at`, and narrow it with `when`."
         )
@@ -192,6 +192,8 @@ def _source_texts(node: Node, verdicts: frozenset[Verdict]) -> tuple[str, ...]:
             raise item.span.error("expected text from one line of the source", hint)
         if re.fullmatch(r"(\S+\.\w+:|line )?\d+", item.value):
             raise item.span.error("expected text, since a line's number changes with every edit", hint)
+        if all(verdict.is_about_values for verdict in verdicts) and not item.value.isidentifier():
+            raise item.span.error(f"{min(verdicts)} has no source line", "Name its buffer instead.")
     return tuple(text(item).value.strip() for item in listed(node))
 
 

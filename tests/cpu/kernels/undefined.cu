@@ -206,6 +206,15 @@ KERNEL(fragment_in_each_branch) {
     else load_matrix_sync(a, tile, 16);  // <-
 }
 
+__device__ void load_left(Left& a, const half* tile) { load_matrix_sync(a, tile, 16); }
+
+KERNEL(fragment_through_a_helper_in_each_branch) {
+    ONES(half, tile);
+    Left a;
+    if (LANE < 16) load_left(a, tile);
+    else load_left(a, tile);
+}
+
 KERNEL(fragments_padded_broadcast_and_of_bytes) {
     ONES(half, halves);
     ONES(float, bias);

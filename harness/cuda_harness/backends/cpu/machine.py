@@ -67,9 +67,8 @@ class CpuMachine:
             )
             for buffer in buffers
         )
-        _check(
-            self._runtime.harness_begin(self._program, described, len(buffers), poison, allowance.bad_reads)
-        )
+        stray_byte = -1 if allowance.stray_byte is None else allowance.stray_byte
+        _check(self._runtime.harness_begin(self._program, described, len(buffers), poison, stray_byte))
         for name, value in symbols.items():
             self._runtime.harness_set_variable(self._symbols[name], value, ctypes.c_uint64(len(value)))
 

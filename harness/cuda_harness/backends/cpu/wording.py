@@ -155,14 +155,14 @@ class Wording:
 
 
 def _one_for_each_line(records: Iterable[Record]) -> list[Record]:
-    """A line may touch several arrays, and a race may be seen from either side. The first stands for all."""
+    """A line may read several arrays, and a race may be seen from either side. The first stands for all."""
     kept: dict[tuple[object, ...], Record] = {}
     for record in records:
         party = record.party
         if record.kind == Kind.RACE:
             key: tuple[object, ...] = (record.kind, *sorted((party.site, record.other.site)))
         else:
-            key = (record.kind, party.site, party.action == Action.READ)
+            key = (record.kind, party.site, None if party.action == Action.READ else record.region)
         if (first := kept.setdefault(key, record)) is not record:
             first.count += record.count
     return list(kept.values())

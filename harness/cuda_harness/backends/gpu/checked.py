@@ -47,7 +47,7 @@ class CheckedMachine(LoadedModule):
         if ids.stop > tags.MOST_IDS + 1:
             raise Unsupported(f"there are more than {tags.MOST_IDS} buffers and variables, too many to tag")
         super().begin(buffers, symbols, poison, allowance)
-        if (stray_byte := poison if allowance.bad_reads else 0) != self._state["stray_byte"][0]:
+        if (stray_byte := allowance.stray_byte or 0) != self._state["stray_byte"][0]:
             self._state["stray_byte"] = stray_byte
             self.driver.memset_d8(self._sink, stray_byte, tags.GLOBAL_SINK_BYTES)
         self._pointers = range(ids.start << tags.GLOBAL_SHIFT, 1 << 64, 1 << tags.GLOBAL_SHIFT)

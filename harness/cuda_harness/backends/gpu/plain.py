@@ -24,7 +24,9 @@ class PlainMachine(LoadedModule):
 
     def __init__(self, device: Gpu, program: Program, memory: Memory | None = None) -> None:
         arch = device.arch_for(program)
-        compiled = compile_with(partial(_source_module, arch), program, arch, ["SourceModule"])
+        compiled = compile_with(
+            partial(_source_module, arch, program.line_flag), program, arch, ["SourceModule"]
+        )
         super().__init__(
             device, compiled, (compiled.folder / CUBIN_FILE).read_bytes(), memory or device.arena
         )
@@ -67,7 +69,7 @@ class _Argument(str):
         return super().encode(encoding, errors)
 
 
-def _source_module(arch: str, options: Sequence[str], folder: Path) -> tuple[bool, str]:
+def _source_module(arch: str, line_flag: str, options: Sequence[str], folder: Path) -> tuple[bool, str]:
     """PyCUDA's cache misses some edits and is not safe in parallel runs, so it gets an empty folder.
 
     That is also the one way to have the cubin from it.
@@ -78,7 +80,7 @@ def _source_module(arch: str, options: Sequence[str], folder: Path) -> tuple[boo
     os.environ.pop("PYCUDA_DISABLE_CACHE", None)
     os.environ["LC_ALL"] = "C"  # We read the diagnostics.
     source = f'# include "{folder}/kernel.cu"'  # Without the space it would preprocess, for its cache key.
-    flags = [*map(_Argument, options), "-lineinfo", "--keep", "--keep-dir", str(folder)]
+    flags = [*map(_Argument, options), line_flag, "--keep", "--keep-dir", str(folder)]
     with warnings.catch_warnings(record=True, action="always") as said:
         try:
             SourceModule(

@@ -13,7 +13,7 @@ typedef struct {
 
 Region regions[FIRST_FRAME];
 u32 region_count;
-bool bad_reads_are_allowed;
+int stray_byte;
 LaunchRegisters ptx_launch;
 s64 ptx_fuel;
 EXPORT u64 harness_steps; /* Of the last launch. */
@@ -131,8 +131,8 @@ static bool add_variable(const Variable *variable) {
 }
 
 EXPORT Status harness_begin(const Program *next_program, const HostBuffer *buffers, u32 buffer_count, u8 poison,
-                            bool allow_bad_reads) {
-    bad_reads_are_allowed = allow_bad_reads;
+                            int next_stray_byte) {
+    stray_byte = next_stray_byte;
     static u128 dynamic_shared[MAX_DYNAMIC_SHARED / 16], reserved_shared[RESERVED_SHARED_SIZE / 16];
     while (region_count) free(regions[--region_count].written);
     program = next_program;

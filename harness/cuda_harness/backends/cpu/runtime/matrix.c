@@ -36,7 +36,7 @@ static bool is_whole_warp(Warp *warp, u32 lanes) {
         return false;
     }
     for (const Thread *peer = first; peer < first + WARP_SIZE; peer++) {
-        if (peer->site == first->site) continue;
+        if (peer->path == first->path) continue;
         report_pair(SPLIT_WARP, first, peer);
         return false;
     }
@@ -94,14 +94,16 @@ static void transfer(const Fragment *fragment, u64 address, u32 stride, bool by_
     ptx_sync_warp(ALL_LANES, site);
 }
 
-void ptx_load_fragment(Fragment fragment, u64 address, u32 stride, pred by_lines, Site site) {
+void ptx_load_fragment(Fragment fragment, u64 address, u32 stride, pred by_lines, Site site, Path path) {
+    self->path = path;
     transfer(&fragment, address, stride, by_lines, READ, site);
     u32 distinct = distinct_elements(&fragment) * ELEMENT_BYTES[fragment.element];
     for (u32 copy = distinct; copy < fragment.size; copy += distinct)
         memcpy((u8 *)fragment.registers + copy, fragment.registers, distinct);
 }
 
-void ptx_store_fragment(Fragment fragment, u64 address, u32 stride, pred by_lines, Site site) {
+void ptx_store_fragment(Fragment fragment, u64 address, u32 stride, pred by_lines, Site site, Path path) {
+    self->path = path;
     transfer(&fragment, address, stride, by_lines, WRITE, site);
 }
 
@@ -174,7 +176,8 @@ static void resolve_product(Warp *warp, u32 lanes) {
     }
 }
 
-void ptx_multiply(const Fragment fragments[4], pred saturates, Site site) {
+void ptx_multiply(const Fragment fragments[4], pred saturates, Site site, Path path) {
+    self->path = path;
     gather(ALL_LANES, resolve_product, &(Product){fragments, saturates}, site);
 }
 
@@ -203,7 +206,8 @@ static void resolve_tiles(Warp *warp, u32 lanes) {
     }
 }
 
-void ptx_load_tiles(u32 *registers, u32 count, pred transposed, u64 row_address, Site site) {
+void ptx_load_tiles(u32 *registers, u32 count, pred transposed, u64 row_address, Site site, Path path) {
+    self->path = path;
     TileLoad load = {.registers = registers, .count = count, .transposed = transposed};
     ptx_sync_warp(ALL_LANES, site);
     if (ptx_thread->laneid < count * TILE_SIDE) load.row.whole = ptx_load_u128(row_address, site);

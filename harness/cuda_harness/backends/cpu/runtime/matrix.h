@@ -15,8 +15,8 @@ typedef struct {
     void *registers;
 } Fragment;
 
-EXPORT void ptx_load_fragment(Fragment fragment, u64 address, u32 stride, pred by_lines, Site site);
-EXPORT void ptx_store_fragment(Fragment fragment, u64 address, u32 stride, pred by_lines, Site site);
+EXPORT void ptx_load_fragment(Fragment fragment, u64 address, u32 stride, pred by_lines, Site site, Path path);
+EXPORT void ptx_store_fragment(Fragment fragment, u64 address, u32 stride, pred by_lines, Site site, Path path);
 /* The result, the left and right factors, and the addend. */
-EXPORT void ptx_multiply(const Fragment fragments[4], pred saturates, Site site);
-EXPORT void ptx_load_tiles(u32 *registers, u32 count, pred transposed, u64 row_address, Site site);
+EXPORT void ptx_multiply(const Fragment fragments[4], pred saturates, Site site, Path path);
+EXPORT void ptx_load_tiles(u32 *registers, u32 count, pred transposed, u64 row_address, Site site, Path path);

@@ -106,9 +106,9 @@ static COLD void store_bytes(u64 address, u128 value, u32 count, Site site) {
 /* Where the case allows it, as on a GPU: the bytes that are inside, and poison for the rest. */
 static COLD u128 result_of_bad_load(u64 address, u32 width, Site site) {
     u128 value = 0;
-    for (u32 byte = 0; bad_reads_are_allowed && byte < width; byte++) {
+    for (u32 byte = 0; stray_byte >= 0 && byte < width; byte++) {
         bool inside = is_inside(region_at(address), offset_of(address) + byte, 1);
-        value |= (u128)(inside ? ptx_load_u8(address + byte, site) : (u8)ptx_launch.poison) << 8 * byte;
+        value |= (u128)(inside ? ptx_load_u8(address + byte, site) : (u8)stray_byte) << 8 * byte;
     }
     return value;
 }

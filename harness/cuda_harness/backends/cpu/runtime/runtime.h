@@ -39,7 +39,7 @@ typedef struct {
 
 extern Region regions[FIRST_FRAME];
 extern u32 region_count;
-extern bool bad_reads_are_allowed;
+extern int stray_byte; /* Negative where the values will not be judged after a read out of bounds. */
 
 /* ---- Threads ---- */
 

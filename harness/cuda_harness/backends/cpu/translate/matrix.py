@@ -96,8 +96,12 @@ def load_tiles(scope: Scope, instruction: Instruction) -> str:
         space = modifiers.optional({"shared"})
     address = scope.checked_address(instruction, instruction.operands[1], space, ["shared"])
     tiles = _Fragment("d", "m8n8k8", "b16", instruction.operands[0])
-    call = f"ptx_load_tiles(d, {count}, {transposed}, {address}, {scope.site(instruction)});"
+    call = f"ptx_load_tiles(d, {count}, {transposed}, {address}, {_place(scope, instruction)});"
     return f"{{ {tiles.declare(scope, filled=False)} {call} {tiles.write_back(scope)} }}"
+
+
+def _place(scope: Scope, instruction: Instruction) -> str:
+    return f"{scope.site(instruction)}, {scope.new_path()}"
 
 
 def _transfer(scope: Scope, instruction: Instruction, modifiers: Modifiers, shape: str) -> str:
@@ -109,7 +113,7 @@ def _transfer(scope: Scope, instruction: Instruction, modifiers: Modifiers, shap
     stride = scope.read(given_stride[0], "u32") if given_stride else fragment.sides[by_lines]
     address = scope.checked_address(instruction, memory, modifiers.optional(SHAREABLE), SHAREABLE)
     arguments = (
-        f"(Fragment){fragment.describe()}, {address}, {stride}, {int(by_lines)}, {scope.site(instruction)}"
+        f"(Fragment){fragment.describe()}, {address}, {stride}, {int(by_lines)}, {_place(scope, instruction)}"
     )
     declaration = fragment.declare(scope, filled=direction == "store")
     results = fragment.write_back(scope) if direction == "load" else ""
@@ -135,5 +139,5 @@ def _multiply(
         fragments[1:3] = fragments[2], fragments[1]
     declarations = " ".join(fragment.declare(scope, filled=fragment.role != "d") for fragment in fragments)
     described = ", ".join(fragment.describe() for fragment in fragments)
-    call = f"ptx_multiply((Fragment[]){{{described}}}, {int(saturates)}, {scope.site(instruction)});"
+    call = f"ptx_multiply((Fragment[]){{{described}}}, {int(saturates)}, {_place(scope, instruction)});"
     return f"{{ {declarations} {call} {fragments[0].write_back(scope)} }}"
