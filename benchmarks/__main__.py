@@ -3,6 +3,7 @@
 import argparse
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from benchmarks import emulation, kernel_time, scale, small_example, whole_runs
 from benchmarks.row import Row
@@ -11,6 +12,8 @@ from cuda_harness.errors import Unavailable
 PARTS: dict[str, Callable[[], Iterator[Row]]] = {
     "kernels": kernel_time.measure,
     "example": small_example.measure,
+    "call-cpu": partial(small_example.measure_calls, "cpu"),
+    "call-gpu": partial(small_example.measure_calls, "gpu"),
     "emulation": emulation.measure,
     "cases": whole_runs.measure_cases,
     "bystander": whole_runs.measure_bystander,

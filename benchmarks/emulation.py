@@ -10,8 +10,8 @@ from statistics import median
 from benchmarks.row import Row, at_least
 from benchmarks.workloads import MATMUL, ROOT, SAXPY, Workload
 from cuda_harness.backends.emulation import CpuBackend
+from cuda_harness.backends.monitor import Monitor, Phase
 from cuda_harness.errors import Unavailable
-from cuda_harness.example.request import Monitor, Phase
 
 _SIZES = {SAXPY: 2**18, MATMUL: 96}
 _OCLGRIND = ("oclgrind", "--data-races", "--uninitialized", "--num-threads", "1")

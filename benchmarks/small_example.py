@@ -1,9 +1,10 @@
-"""One small saxpy example from end to end, beside a PyCUDA loop and Kernel Tuner."""
+"""One small saxpy example from end to end, beside a PyCUDA loop, Kernel Tuner and a `call`."""
 
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from statistics import median
+from typing import Literal
 
 import numpy as np
 
@@ -14,12 +15,13 @@ from cuda_harness.findings import Check, Verdict
 from cuda_harness.runner import Settings
 from cuda_harness.runner.environment import open_backend
 
+Backend = Literal["gpu", "cpu"]
 _SOURCE = (ROOT / SAXPY / "saxpy.cu").read_text()
 _RANDOM = np.random.default_rng(0)
 
 
 def measure() -> Iterator[Row]:
-    ours = _harness()
+    ours = _harness(SAXPY, "gpu")
     loop = _pycuda_loop()
     yield at_most(
         "one small example over a PyCUDA loop", ours / loop, 2, "x", f"{ours:.3f} and {loop:.3f} ms"
@@ -28,6 +30,12 @@ def measure() -> Iterator[Row]:
     detail = ", ".join(f"{language} {milliseconds:.2f} ms" for language, milliseconds in tuner.items())
     gain = min(tuner.values()) / ours
     yield at_least("Kernel Tuner's fastest `run_kernel` over one small example", gain, 10, "x", detail)
+
+
+def measure_calls(backend: Backend) -> Iterator[Row]:
+    launch, call = _harness(SAXPY, backend), _harness("benchmarks/cases/saxpy_call", backend)
+    what = f"one small example with `call` over the same with `launch`, on the {backend.upper()}"
+    yield at_most(what, call / launch, 2, "x", f"{call:.3f} and {launch:.3f} ms")
 
 
 def _milliseconds_each(run: Callable[[int], None], sizes: range = range(1, 1001)) -> float:
@@ -41,10 +49,10 @@ def _milliseconds_each(run: Callable[[int], None], sizes: range = range(1, 1001)
     return median(batch() for _ in range(3))
 
 
-def _harness() -> float:
+def _harness(folder: str, backend: Backend) -> float:
     """Through the worker process: data, the checked and the plain build, the reference, the comparison."""
-    test = last_variant(SAXPY)
-    with closing(open_backend(Settings(backend="gpu"))[1]) as worker:
+    test = last_variant(folder)
+    with closing(open_backend(Settings(backend=backend))[1]) as worker:
 
         def run(n: int) -> None:
             reply = worker.examine(test, Request({"n": n}, (DataKind.MIXED,), races=False))

@@ -6,12 +6,12 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from cuda_harness.backends.gpu import Gpu
+from cuda_harness.backends.monitor import Monitor, Phase
 from cuda_harness.backends.protocol import Backend, Builds, Machine
 from cuda_harness.example.data import Data
-from cuda_harness.example.execution import Executions
-from cuda_harness.example.geometry import planned_launches, program_for
-from cuda_harness.example.launches import Script
-from cuda_harness.example.request import DataKind, Monitor, Phase, Reply
+from cuda_harness.example.execution import Build, Executions
+from cuda_harness.example.launches import LaunchList
+from cuda_harness.example.request import DataKind
 from cuda_harness.spec import Case, Scope, load_case
 from cuda_harness.worker.channel import Test
 
@@ -52,14 +52,12 @@ class Workload:
 
     @cached_property
     def builds(self) -> Builds:
-        kernels = [geometry.kernel for _, geometry in planned_launches(self._data)]
-        return self.backend.build(program_for(self._data.scope, kernels))
+        return self.backend.build(LaunchList(self._data).program)
 
     def run(self, machine: Machine, monitor: Monitor | None = None) -> None:
-        """One pass, which must find nothing."""
-        script = Script(self._data, planned_launches(self._data), self.builds.compiled)
-        executions = Executions(self._data, script, self.builds, None, monitor or Monitor(), Reply())
-        findings = executions.run(machine, Phase.LAUNCH).findings
+        """One execution, which must find nothing."""
+        executions = Executions(lambda _: self.builds, None, monitor or Monitor())
+        findings = executions.run(LaunchList(self._data), Build(Phase.LAUNCH, lambda _: machine)).findings
         assert not findings, findings
 
     @cached_property

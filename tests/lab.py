@@ -36,7 +36,7 @@ class Lab:
 
     def search(self, case, variant=0, **settings):
         """A whole test, on a worker of its own."""
-        with closing(Runner(Settings(backend=self.backend, timeout=TIMEOUT, **settings))) as runner:
+        with closing(Runner(Settings(backend=self.backend, **{"timeout": TIMEOUT} | settings))) as runner:
             return runner.run(case, case.variants[variant], case.name, reproduce="pytest")
 
 

@@ -1,5 +1,6 @@
 """The vocabulary that every layer shares: verdicts, checks and findings."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -19,6 +20,7 @@ class Verdict(StrEnum):
     TIMEOUT = "timeout"
     RACE = "race"
     UNINITIALIZED_READ = "uninitialized-read"
+    HOST_ERROR = "host-error"
     INPUT_MODIFIED = "input-modified"
     UNWRITTEN_OUTPUT = "unwritten-output"
     WRONG_VALUE = "wrong-value"
@@ -111,3 +113,8 @@ class Finding:
     def precedence(self) -> tuple[bool, bool, int]:
         """The least gives an example its verdict."""
         return self.noted, self.known_failure is not None, self.verdict.rank
+
+
+def spoils_values(findings: Iterable[Finding]) -> bool:
+    """After a skipped access or an aborted launch, wrong values would only be an echo."""
+    return any(not finding.noted and finding.verdict.rank < Verdict.RACE.rank for finding in findings)

@@ -68,7 +68,7 @@ def test_bad_access_is_named_and_its_twin_passes(lab, kernel):
     assert words in finding.message
     assert finding.locations[0].line == line_of(SOURCE, f"// {kernel}")
     assert thread is None or finding.details["thread"] == f"block (0,0,0), thread ({thread},0,0)"
-    assert not reply.cost_a_worker
+    assert not reply.work.cost_a_worker
 
     twin = lab.examine(case, {"over": 0})
     assert twin.verdict is Verdict.PASS, twin

@@ -2,7 +2,7 @@
 
 import pytest
 
-from cuda_harness.backends.protocol import threads_with
+from cuda_harness.backends.limits import threads_with
 from cuda_harness.build.toolchain import toolchain
 from cuda_harness.errors import CaseError, Unavailable
 from cuda_harness.findings import Check, Verdict
@@ -78,7 +78,7 @@ def test_the_largest_block_for_some_registers_is_the_drivers(gpu_lab, registers)
 
 def test_a_build_for_hopper_is_owned_up_to(cpu_lab):
     body = "#if __CUDA_ARCH__ >= 900\nz[t] = __CUDA_ARCH__;\n#else\nz[t] = misspelt;\n#endif"
-    (warning,) = examine(cpu_lab, body, value=900).warnings
+    (warning,) = examine(cpu_lab, body, value=900).audit.warnings
     assert warning.startswith(
         "compiled for sm_90a, with __CUDA_ARCH__ 900, since it does not build for sm_80"
     )

@@ -98,3 +98,72 @@ def test_a_bad_request_says_why_and_writes_nothing(cli, library, words, message)
     assert result.status == 2
     assert message in result.err
     assert not list(Path().rglob("*.yaml"))
+
+
+LAUNCHERS = """
+enum class Sign { PLUS, MINUS };
+#define AS_PAIR(element) (reinterpret_cast<float2*>(&(element))[0])
+
+template <Sign sign> __global__ void pairs(float* from, float* to, float* sums, int n) {
+    const int i = 2 * (blockIdx.x * blockDim.x + threadIdx.x);
+    float* slot = sums + i;
+    if (i + 1 < n) AS_PAIR(to[i]) = AS_PAIR(from[i]), atomicAdd(slot, sign == Sign::PLUS);
+}
+
+template <class T> __global__ void negate(T* x, T* y, int n) { y[threadIdx.x] = -x[threadIdx.x]; }
+template <class T> void launch(T* in, T* out, int n, int threads, cudaStream_t s) {
+    negate<<<1, threads, 0, s>>>(in, out, n);
+}
+
+__global__ void add(const int* x, int* total) { atomicAdd(total, x[threadIdx.x]); }
+int total_of(int* values, size_t count) {
+    int *x, total;
+    cudaMalloc(&x, 4 * count + 4), cudaMemcpy(x, values, 4 * count, cudaMemcpyHostToDevice);
+    add<<<1, count>>>(x, x + count);
+    cudaMemcpy(&total, x + count, 4, cudaMemcpyDeviceToHost);
+    return total;
+}
+int main() { launch<float>(0, 0, 1, 1, 0); }
+"""
+
+
+def drafted(cli, *words):
+    Path("all.cu").write_text(LAUNCHERS)
+    result = cli("new", "all.cu", *words, "--output", "case")
+    assert result.status == 0, result.err
+    return spec_in("case/case.yaml")
+
+
+def test_a_kernels_launcher_is_drafted_as_a_call_that_checks_once_filled_in(cli):
+    spec = drafted(cli, "negate")
+    assert (spec["call"], spec["variants"]) == (
+        "launch<float>(in_, out, n, threads, stream)",
+        {"threads": [256]},
+    )
+    assert (spec["inputs"], spec["outputs"]) == ({"in_": "float32[n]"}, {"out": "float32[n]"})
+    path = Path("case/case.yaml")
+    path.write_text(path.read_text().replace("out: TODO", "out: -in_"))
+    assert cli("check").status == 0
+
+
+def test_host_arrays_and_a_result_are_recognised(cli):
+    spec = drafted(cli, "total_of")
+    assert spec["call"] == "result = total_of(host(values), count)"
+    assert (spec["inputs"], spec["outputs"]) == ({"values": "int32[count]"}, {"result": "int32[1]"})
+
+
+def test_no_macro_or_derived_pointer_hides_a_use_and_an_enum_gets_a_value(cli):
+    spec = drafted(cli, "pairs", "-o", "cuda_nvcc_options=-I include -DFAST")
+    assert (spec["launch"]["kernel"], spec["options"]) == (
+        "pairs<Sign::PLUS>",
+        ["-I", "../include", "-DFAST"],
+    )
+    assert (spec["inputs"], spec["outputs"]) == (
+        {"from_": "float32[n]"},
+        {"to": "float32[n]", "sums": "float32[n] = 0"},
+    )
+
+
+def test_a_missing_library_header_comes_with_its_wheel(cli):
+    Path("k.cu").write_text("#include <cudnn_of_the_future.h>")
+    assert "pip install nvidia-cudnn-cu1" in cli("new", "k.cu").err

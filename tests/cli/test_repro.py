@@ -160,3 +160,37 @@ def test_a_right_kernel_passes_in_its_export(export, test, at):
 )
 def test_the_printed_commands_show_the_fault(export, test, at, shown):
     assert shown in run_on_gpu(export, test, at).stdout
+
+
+CALLS = """
+source: {}
+sizes: {{n: [5]}}
+inputs: {{x: "float32[n]"}}
+outputs: {{y: "float32[n]", z: "float32[n]", at: "int32[1]", best: "float32[1]"}}
+scratch: {{count: "int32[1]"}}
+call:
+  - by_value(x, y, n, struct(float32(2), float32(1)), 1, None)
+  - fill_host(host(z), n, host(count))
+  - on_a_stream(z, z, n - 1, stream, False)
+  - ops::scale(z[n - 1:], z[n - 1:], 1, {})
+  - best, at = largest(host(x), n)
+expect: {{y: 1 - 2 * x, z: 2, at: x.argmax(), best: x.max()}}
+"""
+
+
+def write_calls(factor):
+    Path("case.yaml").write_text(CALLS.format(SAMPLES.parents[1] / "host/functions.cu", factor))
+
+
+def test_calls_are_exported_as_calls(export):
+    write_calls(3.0)
+    command, _ = export("case.yaml", "n=5")
+    build(command)
+    assert "const auto [repro_best, repro_at] = ::largest(" in Path("out.cu").read_text()
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("factor", "status"), [(2.0, 0), (3.0, 1)])
+def test_exported_calls_give_the_cases_verdict(export, factor, status):
+    write_calls(factor)
+    assert run_on_gpu(export, "case.yaml", "n=5").returncode == status

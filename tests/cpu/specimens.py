@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from cuda_harness.backends.emulation import CpuBackend
+from cuda_harness.backends.monitor import Monitor
 from cuda_harness.build import Program
 from cuda_harness.example.examiner import Examiner
-from cuda_harness.example.request import Monitor, Request
+from cuda_harness.example.request import Request
 from cuda_harness.spec import load_case
 from tests.lab import failures
 

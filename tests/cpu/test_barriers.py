@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from cuda_harness.example.request import Obstacle
 from tests.cpu.specimens import Run, Specimens, X
 
 barriers = Specimens("barriers.cu")
@@ -35,7 +36,7 @@ def test_divergence_is_found_at_its_lines(kernel):
 
 @pytest.mark.parametrize("kernel", INNOCENT)
 def test_innocent_twin_passes(kernel):
-    assert barriers.assert_passes(kernel, INNOCENT[kernel]).findings == []
+    assert barriers.assert_passes(kernel, INNOCENT[kernel]).findings == ()
 
 
 @pytest.mark.parametrize("kernel", ALLOWED)
@@ -55,7 +56,7 @@ def test_endless_loop_is_a_timeout_at_its_line():
 
 def test_budget_counts_steps_and_what_it_stops_is_not_a_pass():
     run = INNOCENT["long_loop"]
-    steps = barriers.examine("long_loop", run).steps
+    steps = barriers.examine("long_loop", run).work.steps
     assert barriers.examine("long_loop", run, allowance=steps).verdict == "pass"
     stopped = barriers.examine("long_loop", run, allowance=steps - 1)
-    assert (stopped.verdict, stopped.over_budget, stopped.checks) == ("skipped", True, set())
+    assert (stopped.verdict, stopped.obstacle, stopped.checks) == ("skipped", Obstacle.BUDGET, set())

@@ -34,7 +34,7 @@ def test_race_is_found_at_its_lines(kernel):
 
 @pytest.mark.parametrize("kernel", INNOCENT)
 def test_innocent_twin_passes(kernel):
-    assert fences.assert_passes(kernel, Run(INNOCENT[kernel], grid=4)).findings == []
+    assert fences.assert_passes(kernel, Run(INNOCENT[kernel], grid=4)).findings == ()
 
 
 def test_wait_that_nothing_can_end_is_a_timeout():

@@ -21,7 +21,7 @@ BUGS = {"fragment_past_the_end": "out-of-bounds-write", "trap": "crash"}
 
 @pytest.mark.parametrize("kernel", INNOCENT)
 def test_kernel_gives_the_right_values(kernel):
-    assert language.assert_passes(kernel, INNOCENT[kernel]).findings == []
+    assert language.assert_passes(kernel, INNOCENT[kernel]).findings == ()
 
 
 @pytest.mark.parametrize("kernel", BUGS)

@@ -57,7 +57,7 @@ def test_bug_is_found_at_its_line(verdict, kernel):
 
 @pytest.mark.parametrize("kernel", INNOCENT)
 def test_innocent_twin_passes(kernel):
-    assert memory.assert_passes(kernel, INNOCENT[kernel]).findings == []
+    assert memory.assert_passes(kernel, INNOCENT[kernel]).findings == ()
 
 
 @pytest.mark.parametrize("kernel", HARMLESS_READS)

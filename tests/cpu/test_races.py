@@ -54,7 +54,7 @@ def test_race_is_found_at_its_lines(kernel):
 
 @pytest.mark.parametrize("kernel", INNOCENT)
 def test_innocent_twin_passes(kernel):
-    assert races.assert_passes(kernel, INNOCENT[kernel]).findings == []
+    assert races.assert_passes(kernel, INNOCENT[kernel]).findings == ()
 
 
 @pytest.mark.parametrize("kernel", LOCK_STEP)

@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from cuda_harness.backends.buffer import Buffer
 from cuda_harness.backends.emulation import CpuBackend
-from cuda_harness.backends.protocol import Allowance, Buffer, Launch, Pointer
+from cuda_harness.backends.protocol import Allowance, Launch, Pointer
 from cuda_harness.build import Program
 
 SOURCE = Path(__file__).with_name("kernels") / "scripted.cu"
@@ -48,8 +49,8 @@ def play(machine, script, in_full):
     ]
     pointers = tuple(Pointer(position, index, 0) for index, position in enumerate((0, 16, 24, 32)))
     parameters = struct.pack("<8x2i24x", len(script), in_full)
-    machine.begin(buffers, {}, 0xFF, Allowance(None, 2**31))
-    machine.upload({1: np.arange(16) < 4})  # The first cell starts written.
+    machine.begin(buffers, 0xFF, Allowance(None, 2**31))
+    buffers[1].set_written(slice(0, 4), True)  # The first cell starts written.
     findings = machine.launch(Launch("play", (2, 1, 1), (64, 1, 1), 0, parameters, pointers))
     return findings, buffers[-1].array.tolist()
 

@@ -56,7 +56,7 @@ def test_a_rule_that_has_a_verdict_of_its_own_gets_that(kernel):
 
 @pytest.mark.parametrize("kernel", INNOCENT)
 def test_innocent_twin_passes(kernel):
-    assert undefined.assert_passes(kernel, INNOCENT[kernel]).findings == []
+    assert undefined.assert_passes(kernel, INNOCENT[kernel]).findings == ()
 
 
 def test_the_kernel_goes_on_where_it_is_allowed():

@@ -161,3 +161,12 @@ def test_a_test_that_fails_before_its_case_is_explained_in_one_line(ran):
 def test_the_marker_selects_cases_written_in_python(ran):
     run = ran[0].shell("pytest -m 'not cuda_case' --collect-only -q")
     assert re.findall(r"::(.*)", run.stdout) == ["test_ordinary"]
+
+
+def test_a_case_may_call_host_code(project):
+    kernel = "__global__ void k(int* z) { z[threadIdx.x] = 1; }"
+    project.write("ones.cu", kernel + "void ones(int* z, int n) { k<<<1, n & ~1>>>(z); }")
+    keys = 'sizes={"n": [2, 3]}, outputs={"z": "int32[n]"}, call=["ones(z, n)"], expect={"z": 1}'
+    project.write("test_ones.py", f"def test_ones(cuda_case): cuda_case({keys})")
+    project.pytest("")
+    assert project.results()["tests"][0]["smallest"] == {"sizes": {"n": 3}, "verdict": "unwritten-output"}

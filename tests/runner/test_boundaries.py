@@ -4,7 +4,7 @@ from textwrap import dedent
 
 import pytest
 
-from cuda_harness.backends.protocol import Limits
+from cuda_harness.backends.limits import Limits
 from cuda_harness.runner import Environment, Settings
 from cuda_harness.runner.case_sizes import CaseSizes
 from cuda_harness.runner.profiles import plan_for
@@ -40,7 +40,7 @@ def case_sizes(tmp_path):
         spec = SPEC.format(source=SOURCE, sizes=sizes, buffer=buffer, block=block, grid=grid)
         (tmp_path / "case.yaml").write_text(spec + dedent(more))
         case = load_case(tmp_path / "case.yaml")
-        return CaseSizes(case, case.variants[0], 0, Limits(), plan)
+        return CaseSizes(case, case.variants[0], 0, Limits(), plan, observe=None)
 
     return of
 

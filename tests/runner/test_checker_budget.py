@@ -2,10 +2,10 @@
 
 import pytest
 
-from cuda_harness.backends.protocol import Limits
+from cuda_harness.backends.limits import Limits
 from cuda_harness.example.checks import RACE_CHECKS
 from cuda_harness.example.excuses import excused
-from cuda_harness.example.request import Reply
+from cuda_harness.example.request import Obstacle, Reply, Work
 from cuda_harness.findings import Check, Finding, Location, Verdict
 from cuda_harness.report.record import Outcome, TestRecord
 from cuda_harness.runner import Environment, Settings
@@ -24,19 +24,18 @@ class Hardware:
         self.races_above, self.wrong_above = races_above, wrong_above
 
     def examine(self, request):
-        n, reply = request.sizes["n"], Reply(checks={Check.LAUNCH, Check.VALUES, Check.BOUNDS}, executions=2)
-        if n > self.wrong_above:
-            reply.findings.append(Finding(Verdict.WRONG_VALUE, "wrong"))
-        reply.steps = request.races * min(n * INSTRUCTIONS_PER_ELEMENT, request.allowance)
-        if request.races and n * INSTRUCTIONS_PER_ELEMENT > request.allowance:
-            reply.over_budget = True
-        elif request.races:
-            reply.checks |= RACE_CHECKS
-            reply.findings += [Finding(Verdict.RACE, "racing", (Location("k.cu", 1),))] * (
-                n > self.races_above
-            )
-        reply.findings = excused(reply.findings, Scope(self.case, {}, request.sizes, 0))
-        return reply
+        n, checks = request.sizes["n"], {Check.LAUNCH, Check.VALUES, Check.BOUNDS}
+        findings = [Finding(Verdict.WRONG_VALUE, "wrong")] * (n > self.wrong_above)
+        gives_up = request.races and n * INSTRUCTIONS_PER_ELEMENT > request.allowance
+        if request.races and not gives_up:
+            checks |= RACE_CHECKS
+            findings += [Finding(Verdict.RACE, "racing", (Location("k.cu", 1),))] * (n > self.races_above)
+        return Reply(
+            tuple(excused(findings, Scope(self.case, {}, request.sizes, 0))),
+            frozenset(checks),
+            obstacle=Obstacle.BUDGET if gives_up else None,
+            work=Work(2, request.races * min(n * INSTRUCTIONS_PER_ELEMENT, request.allowance)),
+        )
 
 
 @pytest.fixture
@@ -45,7 +44,9 @@ def search_on(tmp_path):
         case, settings = write_case(tmp_path, more=more, high=2**20), Settings()
         hardware.case = case
         plan = plan_for(settings, Environment("gpu", "a device", None, "13.0", 1, None, Limits(), 2**30))
-        case_search = CaseSearch(case, CaseSizes(case, {}, 0, Limits(), plan), plan, hardware, None)
+        case_search = CaseSearch(
+            case, CaseSizes(case, {}, 0, Limits(), plan, observe=None), plan, hardware, None
+        )
         conclusion, record = case_search.explore(settings, []), TestRecord("id", "case", {}, Outcome.SKIPPED)
         record_examples(record, case_search)
         record_failures(record, case_search, conclusion, settings, "pytest")

@@ -17,6 +17,7 @@ SMALLEST = {
     ("polynomial_matmul", 0): [("invalid-launch", 1, 1), (UNWRITTEN, 17, 1), (WRITE, 16, 2)],
     ("square_matmul", 0): [(WRITE, 1), (READ, 2), (UNWRITTEN, 4)],
 }
+SMALLEST |= {(f"{name}_call", 0): SMALLEST[name, 0] for name in ("polynomial_matmul", "square_matmul")}
 
 
 @pytest.mark.parametrize(("name", "variant"), SMALLEST)

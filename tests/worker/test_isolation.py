@@ -103,7 +103,7 @@ def examine_under(lab, *signals):
 @pytest.mark.parametrize("signal", [SIGKILL, SIGTERM, SIGSEGV])
 def test_a_death_that_does_not_happen_again_is_not_the_kernels(cpu_lab, signal):
     reply = examine_under(cpu_lab, signal)
-    assert (reply.verdict, reply.cost_a_worker) == (Verdict.PASS, False)
+    assert (reply.verdict, reply.work.cost_a_worker) == (Verdict.PASS, False)
 
 
 def test_a_fault_that_happens_again_is_a_crash(cpu_lab):

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
-from msgspec.structs import replace
-
 from cuda_harness.backends.cpu import CpuMachine
-from cuda_harness.backends.protocol import Limits, Machine, threads_with
-from cuda_harness.build import Program, UnknownName, compile_cubin, compile_ptx
+from cuda_harness.backends.dry import DryMachine
+from cuda_harness.backends.limits import Limits, Model
+from cuda_harness.backends.protocol import Machine
+from cuda_harness.build import Program, UnknownName, assemble_host, compile_cubin, compile_debug
 from cuda_harness.build.diagnostics import NotAssembled
 from cuda_harness.build.toolchain import BASE_ARCH, toolchain
 from cuda_harness.errors import CaseError
@@ -42,17 +42,12 @@ class CpuBuilds:
     def main(self) -> Machine:
         return CpuMachine(self.compiled)
 
+    @property
+    def dry(self) -> Machine:
+        return DryMachine(self.compiled)
+
     def limits(self, kernel: str) -> Limits:
-        facts = self._shipped.kernels[kernel]
-        threads, cause = threads_with(facts.registers), f"{facts.registers} registers each"
-        if facts.max_threads and facts.max_threads <= threads:
-            threads, cause = facts.max_threads, "its __launch_bounds__"
-        return replace(
-            CpuBackend.limits,
-            kernel_threads=threads,
-            kernel_threads_cause=cause,
-            static_shared=facts.static_shared,
-        )
+        return self._limits[kernel]
 
     def bounds_checker(self, optimized: bool) -> None:
         return None
@@ -62,9 +57,14 @@ class CpuBuilds:
 
     def _compile(self, program: Program, arch: str) -> None:
         with ThreadPoolExecutor() as pool:
-            shipped = pool.submit(compile_cubin, program, arch)
-            self.compiled = compile_ptx(program, arch, debug=True)
-            self._shipped = shipped.result()
+            shipped = pool.submit(assemble_host if program.has_host_code else compile_cubin, program, arch)
+            self.compiled = compile_debug(program, arch)
+            kernels = shipped.result().kernels
+        self._limits = {
+            name: CpuBackend.limits.of_kernel(kernels.get(name, kernel))
+            for name, kernel in self.compiled.kernels.items()
+        }
+        self.model = Model.emulated(int(arch.rstrip("a")))
 
     def _compile_for_a_newer_gpu(self, program: Program, error: CaseError) -> str | None:
         """Such source is no error: it runs until it meets what needs that GPU."""

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from math import prod
 from typing import Self
 
-from cuda_harness.backends.protocol import Buffer, Dim3
+from cuda_harness.backends.buffer import Buffer, is_host_memory
+from cuda_harness.backends.limits import Dim3
 from cuda_harness.findings import Finding, Location, Verdict
 
 
@@ -18,12 +19,21 @@ class Region:
     shape: tuple[int, ...] = ()
     itemsize: int = 1
     column_major: bool = False
+    history: str = ""
+    is_freed: bool = False
 
     @classmethod
     def of(cls, buffer: Buffer) -> Self:
         array = buffer.array
+        if not buffer.is_typed:
+            return cls(buffer.name, array.nbytes, history=buffer.history, is_freed=buffer.is_freed)
         column_major = not array.flags.c_contiguous
         return cls(buffer.name, array.nbytes, array.dtype.name, array.shape, array.itemsize, column_major)
+
+    @property
+    def aside(self) -> str:
+        """For the end of a message."""
+        return f" ({self.history})" if self.history else ""
 
     def element(self, offset: int, width: int) -> str:
         """Name what an access of `width` bytes at byte `offset` touches first."""
@@ -37,11 +47,12 @@ class Region:
         return f"{self.name}[{', '.join(map(str, self._unravel(index)))}]"
 
     def extent(self, width: int) -> str:
+        if self.is_freed:
+            return "freed"
         if self.dtype is None:
             count = self.nbytes // width
-            return f"{self.nbytes} bytes" + (
-                f" (indices 0..{count - 1} at {width} bytes each)" if count else ""
-            )
+            indices = f" (indices 0..{count - 1} at {width} bytes each)" if count and width > 1 else ""
+            return f"{self.nbytes} bytes{indices}"
         declared = f"{self.dtype}[{', '.join(map(str, self.shape))}]"
         if not self.nbytes:
             return f"{declared} (empty)"
@@ -101,6 +112,7 @@ def misaligned(access: Access, region: Region, alignment: int) -> Finding:
 def wild_pointer(access: Access) -> Finding:
     """`access.offset` is the address."""
     pointer = "a null pointer" if abs(access.offset) < 1 << 20 else "a pointer to no buffer"
+    pointer = "a pointer to host memory" if is_host_memory(access.offset) else pointer
     message = f"{access.kernel} {access.verb} through {pointer} (address {access.offset % (1 << 64):#x})"
     return _finding(Verdict.CRASH, message, access, None)
 
@@ -114,4 +126,10 @@ def _finding(verdict: Verdict, message: str, access: Access, region: Region | No
             direction = "up" if access.furthest > access.offset else "down"
             details["repeats"] += f", {direction} to {region.element(access.furthest, access.width)}"
     locations = (access.location,) if access.location else ()
-    return Finding(verdict, message, locations, details, region.name if region else None)
+    return Finding(
+        verdict,
+        message + (region.aside if region else ""),
+        locations,
+        details,
+        region.name if region else None,
+    )

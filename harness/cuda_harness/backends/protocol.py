@@ -1,74 +1,97 @@
 """All that an example knows of a back end."""
 
 import struct
-from collections.abc import Iterator, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from enum import IntFlag
 from math import prod
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from cuda_harness.backends.buffer import Buffer
+from cuda_harness.backends.limits import Dim3, Limits, Model
 from cuda_harness.build import Compiled, Program
 from cuda_harness.findings import Check, Finding
 
-Dim3 = tuple[int, int, int]
 _ADDRESS = struct.Struct("<Q")
 
 
-class Buffer:
-    """Host memory that a machine mirrors, or works on in place. An input's may be lent, and read-only."""
+class Geometry(Struct, frozen=True, array_like=True):
+    kernel: str
+    """The C++ name, a key of `Compiled.kernels`."""
+    grid: Dim3
+    block: Dim3
+    shared: int
 
-    def __init__(self, name: str, array: NDArray[Any], is_input: bool, unwritten: bool) -> None:
-        self.name = name
-        self.hold(array)
-        self.is_input = is_input
-        """The kernel should not write it. A write is carried out all the same, and found by comparison."""
-        self.unwritten = unwritten
-        """It starts without a fill, so it holds the poison."""
+    @property
+    def threads(self) -> int:
+        return prod(self.grid) * prod(self.block)
 
-    def hold(self, array: NDArray[Any]) -> None:
-        """`array` is contiguous, row-major or column-major."""
-        self.array = array
-        self.raw: NDArray[np.uint8] = array.ravel("K").view(np.uint8)
+    def __str__(self) -> str:
+        parts = [_dim3_text(self.grid), _dim3_text(self.block), *([str(self.shared)] if self.shared else [])]
+        return f"{self.kernel}<<<{', '.join(parts)}>>>"
 
-    def make_writable(self) -> None:
-        if not self.array.flags.writeable:
-            lent = self.raw
-            self.hold(np.empty_like(self.array))
-            self.raw[:] = lent  # As bytes, or the padding of records would not be copied.
+
+def _dim3_text(extents: Dim3) -> str:
+    x, y, z = extents
+    if z != 1:
+        return f"({x}, {y}, {z})"
+    return f"({x}, {y})" if y != 1 else str(x)
 
 
 class Pointer(Struct, frozen=True):
-    """Eight bytes of a launch's parameters that the machine fills in."""
+    """Eight bytes of packed arguments that are to hold an address in one of the case's buffers."""
 
     position: int
     buffer: int
     offset: int
 
 
-class Launch(Struct, frozen=True):
-    """A launch that is known to be within the device's limits."""
+def relocated(packed: bytes, pointers: Sequence[Pointer], addresses: Sequence[int]) -> bytes:
+    """With the buffers at these addresses."""
+    result = bytearray(packed)
+    for pointer in pointers:
+        _ADDRESS.pack_into(result, pointer.position, addresses[pointer.buffer] + pointer.offset)
+    return bytes(result)
 
-    kernel: str
-    """The C++ name, a key of `Compiled.kernels`."""
-    grid: Dim3
-    block: Dim3
-    shared: int
+
+class Launch(Geometry, frozen=True):
     parameters: bytes
     """Laid out as the kernel expects them."""
-    pointers: tuple[Pointer, ...]
+    pointers: tuple[Pointer, ...] = ()
 
-    def parameters_for(self, addresses: Sequence[int]) -> bytes:
-        """With the buffers at these addresses."""
-        parameters = bytearray(self.parameters)
-        for pointer in self.pointers:
-            _ADDRESS.pack_into(parameters, pointer.position, addresses[pointer.buffer] + pointer.offset)
-        return bytes(parameters)
+    @property
+    def geometry(self) -> Geometry:
+        return Geometry(self.kernel, self.grid, self.block, self.shared)
+
+
+class Use(IntFlag):
+    READ = 1
+    WRITE = 2
+    UPDATE = 4
+    """Atomically."""
+
+
+class Footprint(Struct, frozen=True):
+    """The bytes of one buffer that an operation used in one way, as ascending runs."""
+
+    buffer: Buffer
+    use: Use
+    starts: NDArray[np.int64]
+    stops: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, buffer: Buffer, use: Use, spans: Sequence[slice] = ()) -> "Footprint":
+        """Of the whole buffer, by default."""
+        runs = [(span.start, span.stop) for span in spans] or [(0, buffer.raw.size)]
+        return cls(buffer, use, *np.array(runs, np.int64).T)
 
 
 class Allowance(Struct, frozen=True):
-    """How far an emulated pass may go, in steps of about one PTX instruction. Hardware ignores it."""
+    """How far an emulated execution may go, in steps of about one PTX instruction. Hardware ignores it."""
 
     total: int | None
     """Past this, or once the blocks so far show that it will be passed, raise `OverBudget`."""
@@ -78,77 +101,73 @@ class Allowance(Struct, frozen=True):
     """What a read gives where it is out of bounds, if the values will be judged all the same. Else zero."""
 
 
-class Machine(Protocol):
-    """One build of a program, ready to run. A pass is `begin`, launches, then `download`."""
+class Machine(ABC):
+    """One build of a program, ready to run. An execution is `begin`, launches, then `download`.
 
-    checks: frozenset[Check]
-    steps: int
+    The defaults suit a machine that works on the host's arrays in place.
+    """
+
+    compiled: Compiled
+    checks: frozenset[Check] = frozenset()
+    steps = 0
     """Steps emulated since `begin`. The same on every host."""
+    addresses: Sequence[int]
+    """Of the buffers given to `begin`, as kernels see them."""
 
-    def begin(
-        self, buffers: Sequence[Buffer], symbols: Mapping[str, bytes], poison: int, allowance: Allowance
-    ) -> None:
-        """Take the buffers, reset every device variable, then set those in `symbols` (by C++ name).
+    @abstractmethod
+    def begin(self, buffers: Sequence[Buffer], poison: int, allowance: Allowance) -> None:
+        """Take the buffers, drop every allocation and reset every device variable.
 
         `poison` is the byte that memory holds before anything writes it. The same list of buffers may come
-        twice, but the host does not write to them between unless it has called `download`.
+        twice, but only if the host has left them alone between.
         """
 
-    def launch(self, launch: Launch) -> list[Finding]:
-        """Run to completion. Every uninitialised read is reported; the caller decides if it matters."""
+    @abstractmethod
+    def allocate(self, buffer: Buffer) -> int:
+        """Returns its address, which is a multiple of 2**39."""
 
-    def download(self) -> None:
-        """Make the host's arrays current."""
+    @abstractmethod
+    def free(self, buffer: Buffer) -> None:
+        """Its address stays known for a while, as one of no bytes."""
 
-    def upload(self, changed: Mapping[int, NDArray[np.bool_]]) -> None:
-        """The host wrote between launches: for each buffer's index, a mask of the bytes that changed."""
+    @abstractmethod
+    def variable(self, name: str) -> tuple[Buffer, int]:
+        """One of `compiled.symbols`, and its address."""
 
+    @abstractmethod
+    def launch(self, launch: Launch, footprints: list[Footprint] | None = None) -> list[Finding]:
+        """Run one that is within the limits to its end. A machine that can tell adds to `footprints`.
 
-class Limits(Struct, frozen=True):
-    """A device's, or one kernel's on it. The defaults are those of compute capability 8.0."""
+        Every uninitialised read is reported; the caller decides if it matters.
+        """
 
-    shared: int = 163 * 1024
-    threads: int = 1024
-    block: Dim3 = (1024, 1024, 64)
-    grid: Dim3 = (2**31 - 1, 65535, 65535)
-    kernel_threads: int = 1024
-    kernel_threads_cause: str = ""
-    static_shared: int = 0
+    def fetch(self, buffer: Buffer, span: slice) -> None:  # noqa: B027
+        """Make these bytes of the host's array current."""
 
-    def broken_by(self, grid: Dim3, block: Dim3, shared: int) -> Iterator[str]:
-        for name, extents, limits in (("grid", grid, self.grid), ("block", block, self.block)):
-            for axis, extent, limit in zip("xyz", extents, limits, strict=True):
-                if extent < 1:
-                    yield f"the {name} is empty: {name}.{axis} is {extent}"
-                elif extent > limit:
-                    yield f"{name}.{axis} is {extent}, over the device's limit of {limit}"
-        threads = prod(block)
-        if threads > self.threads:
-            yield f"the block has {threads} threads, over the device's limit of {self.threads}"
-        elif threads > self.kernel_threads:
-            limit_and_cause = f"{self.kernel_threads} ({self.kernel_threads_cause})"
-            yield f"the block has {threads} threads, over the kernel's limit of {limit_and_cause}"
-        if shared < 0:
-            yield f"the dynamic shared memory is {shared} bytes"
-        elif shared + self.static_shared > self.shared:
-            static = f" and {self.static_shared} static" if self.static_shared else ""
-            yield f"shared memory is {shared} dynamic bytes{static}, over the device's limit of {self.shared}"
+    def send(self, buffer: Buffer, span: slice) -> None:  # noqa: B027
+        """The host has written these bytes."""
 
+    def download(self) -> None:  # noqa: B027
+        """Make the arrays that `begin` was given current."""
 
-def threads_with(registers: int) -> int:
-    """The largest block. A warp takes registers in units of 256, from one of four files of 16,384."""
-    per_warp = -(-32 * max(registers, 1) // 256) * 256
-    return 32 * 4 * (16384 // per_warp)
+    def synchronize(self, culprit: str) -> list[Finding]:
+        """After host code that has used the device by itself."""
+        return []
 
 
 class Builds(Protocol):
     compiled: Compiled
     """Gives the signatures, which all builds share."""
+    model: Model
     warnings: Sequence[str]
 
     @property
     def main(self) -> Machine:
         """Gives the values."""
+
+    @property
+    def dry(self) -> Machine:
+        """Runs no kernel."""
 
     def limits(self, kernel: str) -> Limits: ...
 

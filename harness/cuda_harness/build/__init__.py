@@ -3,6 +3,7 @@
 from cuda_harness.build.compiled import Compiled, DeviceVariable, Kernel
 from cuda_harness.build.compiler import compile_cubin, compile_ptx, compile_with
 from cuda_harness.build.diagnostics import UnknownName
+from cuda_harness.build.host import assemble_host, compile_debug, compile_host
 from cuda_harness.build.program import Program
 from cuda_harness.build.signature import Kind, Parameter
 
@@ -14,7 +15,10 @@ __all__ = [
     "Parameter",
     "Program",
     "UnknownName",
+    "assemble_host",
     "compile_cubin",
+    "compile_debug",
+    "compile_host",
     "compile_ptx",
     "compile_with",
 ]

@@ -1,6 +1,7 @@
 """The result of a compile, and how it is read from the PTX."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
@@ -10,11 +11,12 @@ from typing import Self
 from cuda_harness import ptx
 from cuda_harness.build.cache import digest
 from cuda_harness.build.program import Program
-from cuda_harness.build.signature import Parameter, Type
+from cuda_harness.build.signature import Kind, Parameter, Type
 from cuda_harness.errors import CaseError
-from cuda_harness.ptx.ir import Immediate, Module, Symbol
+from cuda_harness.ptx.ir import Function, Immediate, Module, Symbol, Variable
 
-PTX_FILE, CUBIN_FILE = "kernel.ptx", "kernel.cubin"
+PTX_FILE, CUBIN_FILE, OBJECT_FILE, LIBRARY_FILE = "kernel.ptx", "kernel.cubin", "kernel.o", "host.so"
+_BYTES = Type(Kind.STRUCT, itemsize=0, lanes=1, is_pointer=False, is_const=False)
 _USAGE = re.compile(r"entry function '(\S+)'.*?Used (\d+) registers(?:[^\n]*? (\d+) bytes smem)?", re.S)
 
 
@@ -45,6 +47,16 @@ class DeviceVariable:
 
 
 @dataclass(frozen=True)
+class HostCode:
+    imports: tuple[str, ...]
+    """The functions that its library calls and nothing defines."""
+    renamings: tuple[dict[str, str], ...]
+    """For each source file, the kernels and variables that have another name here than it registers."""
+    is_shipped: bool
+    """It runs on NVIDIA's runtime."""
+
+
+@dataclass(frozen=True)
 class Compiled:
     folder: Path
     digest: str
@@ -54,13 +66,23 @@ class Compiled:
     symbols: dict[str, DeviceVariable]
     mutable_variables: tuple[str, ...]
     """The mangled names of the `__device__` variables that the kernels can reach."""
+    host_code: HostCode | None = None
+    functions: tuple[tuple[Type, ...], ...] = ()
+    """For each of the program's, the type of its result and then those of its parameters."""
 
     @cached_property
     def shared_arrays(self) -> tuple[int, ...]:
         return tuple(nbytes for kernel in self.kernels.values() for nbytes in kernel.shared_arrays)
 
     def module(self) -> Module:
-        return ptx.parse(read_ptx(self.folder), self.library_dirs)
+        files = sorted(self.folder.glob("*.ptx"))
+        first, *others = (ptx.parse(read_ptx(self.folder, file.name), self.library_dirs) for file in files)
+        for other in others:
+            first.variables |= other.variables
+            first.functions |= {
+                n: f for n, f in other.functions.items() if f.body or n not in first.functions
+            }
+        return first
 
     @classmethod
     def describe(
@@ -73,17 +95,34 @@ class Compiled:
         module = ptx.parse(text)
         kernels = {name: _kernel(module, number, name, usage) for number, name in enumerate(program.kernels)}
         symbols = {name: _variable(module, number, name) for number, name in enumerate(program.symbols)}
+        if program.has_host_code:  # It may launch any kernel, and copy to any variable.
+            entries = (
+                function for function in module.functions.values() if function.is_kernel and function.body
+            )
+            kernels = {
+                each.name: _described(module, each, [_BYTES] * len(each.parameters), usage)
+                for each in entries
+            }
+            symbols |= {
+                each.name: DeviceVariable(each.name, each.nbytes, _BYTES)
+                for each in _copyable(module, kernels)
+            }
         mutable = {
             variable.name
             for kernel in kernels.values()
             for variable in ptx.referenced_variables(module, kernel.entry)
             if variable.space == "global" and not is_literal(variable.name)
         }
-        return cls(folder, digest([text]), library_dirs, kernels, symbols, tuple(sorted(mutable)))
+        functions = tuple(
+            tuple(_types(module, f"__harness_types_{n}")) for n in range(len(program.functions))
+        )
+        return cls(
+            folder, digest([text]), library_dirs, kernels, symbols, tuple(sorted(mutable)), None, functions
+        )
 
 
-def read_ptx(folder: Path) -> str:
-    return (folder / PTX_FILE).read_text("utf-8", errors="surrogateescape")
+def read_ptx(folder: Path, name: str = PTX_FILE) -> str:
+    return (folder / name).read_text("utf-8", errors="surrogateescape")
 
 
 def is_literal(variable: str) -> bool:
@@ -96,10 +135,14 @@ def _kernel(module: Module, number: int, name: str, usage: dict[str, tuple[int, 
     function = module.functions.get(entry)
     if function is None or not function.is_kernel:
         raise CaseError(f"{name} is not a kernel: it is not declared __global__")
-    parameters, offset = [], 0
-    for variable, type_ in zip(
-        function.parameters, _types(module, f"__harness_signature_{number}"), strict=True
-    ):
+    return _described(module, function, _types(module, f"__harness_signature_{number}"), usage)
+
+
+def _described(
+    module: Module, function: Function, types: list[Type], usage: dict[str, tuple[int, int]]
+) -> Kernel:
+    entry, parameters, offset = function.name, [], 0
+    for variable, type_ in zip(function.parameters, types, strict=True):
         offset += -offset % variable.align
         parameters.append(Parameter(type_, offset, variable.nbytes))
         offset += variable.nbytes
@@ -107,6 +150,19 @@ def _kernel(module: Module, number: int, name: str, usage: dict[str, tuple[int, 
     bound = re.search(r"\.(?:maxntid|reqntid) ([\d, ]+)", function.directives)
     max_threads = prod(map(int, bound[1].split(","))) if bound else None
     return Kernel(entry, tuple(parameters), tuple(shared), max_threads, *usage.get(entry, ()))
+
+
+def _copyable(module: Module, kernels: dict[str, Kernel]) -> Iterator[Variable]:
+    """Less the dozens of empty objects that Thrust declares."""
+    used = {
+        each.name for kernel in kernels.values() for each in ptx.referenced_variables(module, kernel.entry)
+    }
+    for variable in module.variables.values():
+        is_own = (
+            variable.space != "shared" and not is_literal(variable.name) and "__harness" not in variable.name
+        )
+        if is_own and (variable.nbytes > 1 or variable.name in used):
+            yield variable
 
 
 def _variable(module: Module, number: int, name: str) -> DeviceVariable:

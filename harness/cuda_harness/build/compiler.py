@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from cuda_harness.build import cache
-from cuda_harness.build.compiled import CUBIN_FILE, PTX_FILE, Compiled, read_ptx
+from cuda_harness.build.compiled import CUBIN_FILE, OBJECT_FILE, PTX_FILE, Compiled, read_ptx
 from cuda_harness.build.dependencies import LIST_SEARCH_PATH, SEARCH_PATH, Dependencies, library_dirs_of
 from cuda_harness.build.diagnostics import compile_error, reject_redefinitions
 from cuda_harness.build.program import Program
@@ -45,6 +45,16 @@ def compile_cubin(program: Program, arch: str) -> Compiled:
     """As it would ship. Only `ptxas` knows what a GPU has room for, and how many registers a kernel takes."""
     flags = ["-cubin", program.line_flag, "--keep", "--resource-usage"]
     return compile_with(partial(_nvcc, [*flags, f"-arch=sm_{arch}"]), program, arch, flags)
+
+
+def compile_object(program: Program, arch: str, debug: bool) -> Compiled:
+    """Its host code too, with the lines and the frames by which a call of CUDA is traced to the source."""
+    host = "-fPIC,-g1,-fno-gnu-unique,-fno-optimize-sibling-calls" + ",-O1" * debug
+    flags = ["-c", "--keep", f"-Xcompiler={host}", *(["-G"] if debug else ["-lineinfo", "--resource-usage"])]
+    if language := program.host_language:
+        return compile_with(partial(_nvcc_for_the_host, [*flags, "-x", language]), program, arch, flags)
+    target = f"-gencode=arch=compute_{arch},code={'compute' if debug else 'sm'}_{arch}"
+    return compile_with(partial(_nvcc, [*flags, target]), program, arch, flags)
 
 
 def compile_with(compiler: Compiler, program: Program, arch: str, key: Sequence[str]) -> Compiled:
@@ -100,6 +110,11 @@ def _nvcc(flags: Sequence[str], options: Sequence[str], folder: Path) -> tuple[b
     return result.returncode == 0, result.stdout
 
 
+def _nvcc_for_the_host(flags: Sequence[str], options: Sequence[str], folder: Path) -> tuple[bool, str]:
+    (folder / PTX_FILE).write_text(".version 8.0\n.target sm_50\n.address_size 64\n", "utf-8")
+    return _nvcc(flags, options, folder)
+
+
 def _lookup(shelf: Path, program: Program, arch: str) -> Compiled | None:
     for folder in filter(cache.is_whole, shelf.glob("*")):
         entry = cache.load(folder, _Entry)
@@ -129,7 +144,7 @@ def _compile(compiler: Compiler, program: Program, arch: str, shelf: Path) -> Co
         home = shelf / folder.parent.name
         compiled = Compiled.describe(program, read_ptx(folder), diagnostics, home, dependencies.library_dirs)
         for leftover in folder.iterdir():
-            if leftover.name not in (PTX_FILE, CUBIN_FILE):
+            if leftover.name not in (PTX_FILE, CUBIN_FILE, OBJECT_FILE):
                 leftover.unlink()
         cache.store(folder, _Entry(compiled, dependencies, preprocessed))
         _forget_old_entries(shelf)

@@ -1,8 +1,8 @@
-"""The kernels that a source defines. Only the text has their parameters' names; the compiler gives types."""
+"""The functions that a source defines. The text has their parameters' names, the compiler the types."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cuda_harness.build.compiler import preprocess
 from cuda_harness.build.lexing import COMMENT_OR_STRING, after_group, split_list
@@ -10,21 +10,23 @@ from cuda_harness.build.program import Program
 from cuda_harness.build.toolchain import BASE_ARCH
 
 _GLOBAL = "__harness_global__"
+_DEVICE = "__harness_device__"
 _ATTRIBUTE = re.compile(r"__attribute__\s*(?=\()")
-_STRUCTURE = re.compile(rf"\bnamespace\b\s*(?P<namespace>[\w:]*)\s*{{|[{{}};]|{_GLOBAL}")
+_STRUCTURE = re.compile(r"\bnamespace\b\s*(?P<namespace>[\w:]*)\s*{|[{};]")
+_ENUM = re.compile(r"\benum\s+(?:class\s+|struct\s+)?(\w+)[^{;]*{\s*(\w+)")
 _NAME = re.compile(r"[^(;{]*?(?P<name>[\w:]+)\s*(?P<specialised><[^(;{]*>)?\s*(?=\()")
-_BODY = re.compile(r"[^;{]*(?={)")
 _QUALIFIERS = re.compile(r"\b(?:const|volatile|struct|enum|__restrict(?:__)?)\b")
 _TYPE_WORDS = {"bool", "char", "short", "int", "long", "signed", "unsigned", "float", "double"}
 
 
 @dataclass(frozen=True)
 class Declared:
-    """A parameter of a kernel or of a template."""
+    """A parameter of a function or of a template."""
 
     text: str
     name: str | None
     default: str | None
+    """For an enum among a template's, its first value."""
 
 
 @dataclass(frozen=True)
@@ -34,9 +36,12 @@ class Declaration:
     template: tuple[Declared, ...]
     parameters: tuple[Declared, ...]
     body: str
+    is_kernel: bool
+    result: str
 
 
 def declarations(program: Program) -> list[Declaration]:
+    """Of kernels and host functions, outside any class."""
     text = re.sub(rf"{COMMENT_OR_STRING}|^#[^\n]*", " ", preprocess(program, BASE_ARCH), flags=re.S | re.M)
     return list(_scan(_without_attributes(text)))
 
@@ -48,7 +53,7 @@ def _without_attributes(text: str) -> str:
         word = text[attribute.end() : end].strip("() \n")
         kept += [
             text[position : attribute.start()],
-            {"global": _GLOBAL, "shared": "__shared__"}.get(word, ""),
+            {"global": _GLOBAL, "device": _DEVICE, "shared": "__shared__"}.get(word, ""),
         ]
         position = end
     return " ".join([*kept, text[position:]])
@@ -56,35 +61,49 @@ def _without_attributes(text: str) -> str:
 
 def _scan(text: str) -> Iterator[Declaration]:
     scopes: list[str] = []
-    statement = 0
-    for token in _STRUCTURE.finditer(text):
-        if token[0] == _GLOBAL:
-            yield from _kernel(text, text[statement : token.start()], token.end(), scopes)
-            continue
-        statement = token.end()
-        if token[0].endswith("{"):
+    enums: dict[str, str] = {}
+    position = 0
+    while token := _STRUCTURE.search(text, position):
+        head, position = text[position : token.start()], token.end()
+        if token["namespace"] is not None or (token[0] == "{" and head.strip() == "extern"):
             scopes.append(token["namespace"] or "")
         elif token[0] == "}":
             del scopes[-1:]
+        elif token[0] == "{":
+            position = after_group(text, token.start())
+            body = text[token.start() : position]
+            if enum := _ENUM.search(head + body[:200]) if "(" not in head else None:
+                enums[enum[1]] = "::".join(filter(None, [*scopes, *enum.groups()]))
+            yield from _function(head, body, scopes, enums)
 
 
-def _kernel(text: str, head: str, start: int, scopes: list[str]) -> Iterator[Declaration]:
-    """Nothing for a prototype, an instantiation or a specialisation."""
-    if not (name := _NAME.match(text, start)) or name["specialised"]:
-        return
-    end = after_group(text, name.end())
-    if not (body := _BODY.match(text, end)):
-        return
+def _function(head: str, body: str, scopes: list[str], enums: dict[str, str]) -> Iterator[Declaration]:
+    """Nothing for a class, an initialiser, a device function or a specialisation."""
     template = ""
     if opening := re.search(r"\btemplate\s*(?=<)", head):
-        template = head[opening.end() + 1 : head.rindex(">")]
-        if not template.strip():
-            return
+        end = after_group(head, opening.end())
+        template, head = head[opening.end() + 1 : end - 1], head[end:]
+    name = _NAME.match(head)
+    if (
+        not name
+        or name["specialised"]
+        or _DEVICE in head
+        or "=" in name[0]
+        or (opening and not template.strip())
+    ):
+        return
     yield Declaration(
         name="::".join(filter(None, [*scopes, name["name"]])),
-        template=_parameters(template),
-        parameters=_parameters(text[name.end() + 1 : end - 1]),
-        body=text[body.end() : after_group(text, body.end())],
+        template=tuple(
+            replace(
+                each, default=enums.get(re.split(r"::|\s+", each.text)[-2 if each.name else -1], each.default)
+            )
+            for each in _parameters(template)
+        ),
+        parameters=_parameters(head[name.end() + 1 : after_group(head, name.end()) - 1]),
+        body=body,
+        is_kernel=_GLOBAL in head,
+        result=head[: name.start("name")].strip(),
     )
 
 

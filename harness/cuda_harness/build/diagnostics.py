@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from cuda_harness.build.program import PROBE_FILE, Program
+from cuda_harness.build.toolchain import toolchain
 from cuda_harness.errors import CaseError
 
 _MOST_LINES = 40
@@ -13,6 +14,19 @@ _HEADER_HINT = (
     "Name the header's folder in the case, as `options: [-I, path/from/the/spec]`. "
     "`cuda-harness new` takes -I too."
 )
+_WHEELS = {
+    **{
+        name: f"nvidia-{name}"
+        for name in ("cublas", "cufft", "curand", "cusparse", "cusolver", "npp", "nvjpeg")
+    },
+    "cudnn": "nvidia-cudnn",
+    "nccl": "nvidia-nccl",
+    "nvrtc": "nvidia-cuda-nvrtc",
+    "nvtx3": "nvidia-nvtx",
+    "nvToolsExt": "nvidia-nvtx",
+    "cuda_profiler_api": "nvidia-cuda-profiler-api",
+    "nvml": "nvidia-nvml-dev",
+}
 _ERROR = re.compile(
     r"^(?P<file>.+?)(?:\((?P<line>\d+)\)|:(?P<gcc_line>\d+):\d+): (?:\w+ )?error[^:]*: (?P<cause>.*)", re.M
 )
@@ -58,8 +72,16 @@ def compile_error(program: Program, output: str) -> CaseError:
     if first["file"].endswith(PROBE_FILE) and line <= len(program.names):
         return _unknown_name(program, program.names[line - 1], cause)
     if "No such file" in cause:
-        shown += f"\n\n{_HEADER_HINT}"
+        shown += f"\n\n{_wheel_hint(cause)}{_HEADER_HINT}"
     return CaseError(f"{first['file']}:{line}: compile error: {cause}\n\n{shown}")
+
+
+def _wheel_hint(cause: str) -> str:
+    if (wheel := next((wheel for start, wheel in _WHEELS.items() if cause.startswith(start)), None)) is None:
+        return ""
+    major = toolchain().major
+    wheel += f"-cu{major}" if major == 12 or wheel.endswith(("cudnn", "nccl")) else ""
+    return f"The toolkit lacks it. `pip install {wheel}` puts it under site-packages/nvidia.\n"
 
 
 def reject_redefinitions(program: Program, output: str) -> None:
@@ -79,8 +101,30 @@ def _without_wrapper(program: Program, output: str) -> str:
     return output.replace('compilation of "kernel.cu"', f'compilation of "{program.source.name}"')
 
 
+def _unusable_function(name: str, cause: str, source: str) -> UnknownName:
+    bare = name.partition("<")[0].rpartition("::")[2].strip()
+    hint = (
+        "An argument of an overloaded function or a template has its own type: write float32(a) or int64(n)."
+    )
+    if bare in _KERNEL.findall(source):
+        cause, hint = "it is a kernel", "Call the host function that launches it, or write `launch` instead."
+    elif "undefined" in cause or "no member" in cause:
+        declared = dict.fromkeys(re.findall(r"(\w+)\s*\([^;{}]*\)\s*{", source))
+        nearest = get_close_matches(bare, declared, n=1)
+        hint = (
+            "Give its namespace too."
+            if bare in declared
+            else "".join(f"Did you mean {n!r}?" for n in nearest)
+        )
+    elif "argument" in cause and "too" in cause:
+        hint = ""
+    return UnknownName(name, f"cannot call {name!r}: {cause}", hint)
+
+
 def _unknown_name(program: Program, name: str, cause: str) -> UnknownName:
     source = program.text or program.source.read_text("utf-8", errors="replace")
+    if name not in (*program.kernels, *program.symbols):
+        return _unusable_function(name, cause, source)
     noun, pattern = ("kernel", _KERNEL) if name in program.kernels else ("variable", _VARIABLE)
     declared = list(dict.fromkeys(pattern.findall(source)))
     bare = name.partition("<")[0].rpartition("::")[2].strip()

@@ -10,6 +10,41 @@ from cuda_harness.errors import CaseError
 PROBE_FILE = "<name>"
 """The file that diagnostics about a kernel's or symbol's name appear to be in."""
 _SIGNATURE_HEADER = Path(__file__).with_name("signature.cuh")
+_HOST_LANGUAGES = {".c": "c", ".cc": "c++", ".cpp": "c++", ".cxx": "c++"}
+_CALL_HEADER = Path(__file__).with_name("call.cuh")
+
+
+class HostFunction(Struct, frozen=True):
+    """One of a case's calls."""
+
+    number: int
+    name: str
+    """With any template arguments."""
+    own_types: tuple[str, ...]
+    """Of its arguments, for where the function's name alone does not give its parameters."""
+    result_count: int
+
+    def trampoline(self) -> str:
+        """One line, in the terms of call.cuh."""
+        name, ours = self.name, f"__harness_{self.number}"
+        types = ", ".join(
+            f"__harness::__nth<{at}, {ours}_types, {own}>::__type" for at, own in enumerate(self.own_types)
+        )
+        call = f"{name}({', '.join(f'{ours}::__get<{at}>(__bytes)' for at in range(len(self.own_types)))})"
+        results = [f"__result{at}" for at in range(self.result_count)]
+        body = f"{call}, __harness::__unwanted();"
+        if results:
+            targets = results[0] if len(results) == 1 else f"[{', '.join(results)}]"
+            body = f"auto&& {targets} = {call};"
+            body += "".join(f" __harness::__deliver({at}, {each}, 0);" for at, each in enumerate(results))
+        return (
+            f"template <class _Dp> auto {ours}_probe(_Dp __d, int) -> decltype(__d.__parameters_of({name})); "
+            f"template <class _Dp> __harness::__types<> {ours}_probe(_Dp, long); "
+            f"using {ours}_types = decltype({ours}_probe(__harness::__deducer(), 0)); "
+            f"using {ours} = __harness::__arguments<{types}>; "
+            f'extern "C" const void* {ours}_signature() {{ return {ours}::__signature(); }} '
+            f'extern "C" int {ours}_call(char* __bytes) {{ {body} return 0; }}'
+        )
 
 
 class Program(Struct, frozen=True):
@@ -22,11 +57,17 @@ class Program(Struct, frozen=True):
     text: str | None = None
     """The source itself, where it is a string that starts at `first_line` of a Python file."""
     first_line: int = 1
+    has_host_code: bool = False
+    """That launches the kernels, so `kernels` names none."""
+    calls: tuple[HostFunction, ...] = ()
+    other_sources: tuple[Path, ...] = ()
+    functions: tuple[str, ...] = ()
+    """Host functions whose signatures are wanted."""
 
     @property
     def names(self) -> tuple[str, ...]:
         """Line N of `PROBE_FILE` concerns the Nth of these."""
-        return self.kernels + self.symbols
+        return self.kernels + self.symbols + tuple(call.name for call in self.calls) + self.functions
 
     @property
     def line_flag(self) -> str:
@@ -37,11 +78,20 @@ class Program(Struct, frozen=True):
         """Whether its options name this architecture, as `-arch=sm_90a` names "90a"."""
         return any(f"_{arch}" in option for option in self.options)
 
+    @property
+    def host_language(self) -> str | None:
+        """As nvcc's -x names it, for a file without device code that needs nothing of ours."""
+        is_plain = self.has_host_code and not self.calls and not self.functions
+        return _HOST_LANGUAGES.get(self.source.suffix) if is_plain else None
+
     def wrapper(self) -> str:
         # Not -D flags: nvcc splits those at commas.
         defines = [f"#define {name} {value}" for name, value in self.defines]
+        if self.host_language:
+            return "\n".join([*defines, self._inclusion(), ""])
         # Defining them again draws a warning if the source changed one, even through #undef.
         lines = [*defines, self._inclusion(), '#line 1 "<defines>"', *defines, _include(_SIGNATURE_HEADER)]
+        lines += [_include(_CALL_HEADER)] * bool(self.calls)
         lines.append(f'#line 1 "{PROBE_FILE}"')
         # Taking an address instantiates the template and puts the mangled name in the PTX.
         for number, name in enumerate(self.kernels):
@@ -54,6 +104,12 @@ class Program(Struct, frozen=True):
                 f"__device__ void* __harness_symbol_{number} = (void*)&{name}; "
                 f"__device__ auto __harness_type_{number} = __harness::describe_variable<decltype({name})>();"
             )
+        lines += (call.trampoline() for call in self.calls)
+        lines += (
+            f"auto __harness_function_{number} = &{name}; "
+            f"__device__ auto __harness_types_{number} = __harness::describe_function((decltype(&{name}))0);"
+            for number, name in enumerate(self.functions)
+        )
         return "\n".join(lines) + "\n"
 
     def _inclusion(self) -> str:

@@ -71,6 +71,9 @@ template <size_t _Np> struct __codes { unsigned long long __values[_Np]; };
 template <class... _Args> __host__ __device__ constexpr __codes<1 + sizeof...(_Args)> describe(void (*)(_Args...)) {
     return {{1, __parameter<_Args>::__code...}};
 }
+template <class _Rp, class... _Args> __host__ __device__ constexpr __codes<2 + sizeof...(_Args)> describe_function(_Rp (*)(_Args...)) {
+    return {{1, __parameter<_Rp>::__code, __parameter<_Args>::__code...}};
+}
 template <class _Tp> __host__ __device__ constexpr __codes<2> describe_variable() {
     return {{1, __flattened<_Tp>::__code}};
 }

@@ -44,11 +44,13 @@ class Type(Struct, frozen=True, dict=True):
     lanes: int
     is_pointer: bool
     is_const: bool
+    is_disguised: bool = False
+    """The number is really an enum, or the pointer a reference."""
 
     @classmethod
     def decode(cls, code: int) -> Self:
         return cls(
-            Kind(code & 0xFF), code >> 32, code >> 8 & 0xFF, bool(code >> 16 & 1), bool(code >> 17 & 1)
+            Kind(code & 0xFF), code >> 32, code >> 8 & 0xFF, *(bool(code >> bit & 1) for bit in (16, 17, 18))
         )
 
     @cached_property

@@ -1,4 +1,4 @@
-"""Write a case for a kernel, from its real signature. Nothing is ever overwritten."""
+"""Write a case for a kernel, or for the host function that launches it. Nothing is ever overwritten."""
 
 import os
 import shlex
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cuda_harness.build import Program
 from cuda_harness.cli.selection import add_pytest_flags, project_settings
-from cuda_harness.draft import Choice, choose_kernel, draft_spec
+from cuda_harness.draft import Choice, choose_function, draft_spec
 from cuda_harness.errors import CaseError
 from cuda_harness.spec import absolute_options
 from cuda_harness.spec.names import BLANK
@@ -20,8 +20,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add(
         "kernel",
         nargs="?",
-        metavar="KERNEL",
-        help="needed if there are several; 'reduce<float, 256>' is fine",
+        metavar="NAME",
+        help="a kernel or a host function, if there are several; 'reduce<float, 256>' is fine",
     )
     add("--output", type=Path, metavar="DIR", help="the case's folder (default: the source's own)")
     add("-I", dest="includes", action="append", default=[], metavar="DIR", help="a folder of headers")
@@ -36,9 +36,18 @@ def run(arguments: Namespace) -> int:
     project = project_settings(arguments, existing).nvcc_options
     options = project + absolute_options(_options(arguments, Path()), Path.cwd())
     program = Program(source.path, options=options, text=source.text, first_line=source.first_line)
-    choice = choose_kernel(program, arguments.kernel)
+    choice = choose_function(program, arguments.kernel)
     variable = f":{arguments.source.rpartition(':')[2]}" if source.text is not None else ""
-    text = draft_spec(choice, os.path.relpath(source.path, folder) + variable, _options(arguments, folder))
+    # The project's own options reach the case anyway, but those given with -o would not.
+    is_overridden = any(
+        flag == "-o" and "cuda_nvcc_options" in value for flag, value in arguments.pytest_flags
+    )
+    carried = [
+        os.path.relpath(word, folder) if word.startswith("/") else word for word in project
+    ] * is_overridden
+    text = draft_spec(
+        choice, os.path.relpath(source.path, folder) + variable, carried + _options(arguments, folder)
+    )
     spec = folder / _file_name(choice, source.path, arguments.output)
     if spec.exists() or spec.with_suffix(".yml").exists():
         raise CaseError(f"{spec} exists already. Edit it, or choose another folder with --output.")
@@ -46,7 +55,7 @@ def run(arguments: Namespace) -> int:
     with spec.open("x", encoding="utf-8") as file:
         file.write(text)
     print(f"Wrote {spec}:\n\n{text}")
-    print(f"Compare the guesses with your host code, replace each {BLANK}, then run:")
+    print(f"Check the guesses, replace each {BLANK}, then run:")
     print(f"  {shlex.join(['pytest', str(spec)])}")
     return 0
 

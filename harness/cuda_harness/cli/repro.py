@@ -8,11 +8,10 @@ from pathlib import Path
 
 from cuda_harness.cli.selection import add_pytest_flags, project_settings, specs_under, tests_of
 from cuda_harness.errors import CaseError
-from cuda_harness.example.data import Data
+from cuda_harness.example.data import Data, buffer_bytes
 from cuda_harness.example.request import Reply, Request
 from cuda_harness.repro import export
 from cuda_harness.runner import Settings
-from cuda_harness.runner.case_sizes import buffer_bytes
 from cuda_harness.runner.environment import open_backend
 from cuda_harness.runner.recovery import RestartingWorker
 from cuda_harness.spec import Case, Scope

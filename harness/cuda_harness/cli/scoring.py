@@ -10,9 +10,10 @@ from textwrap import shorten
 import msgspec
 
 from cuda_harness.errors import CaseError
+from cuda_harness.example.data import buffer_bytes
 from cuda_harness.report.record import Outcome, TestRecord
 from cuda_harness.report.words import sizes_text
-from cuda_harness.runner.case_sizes import axis_of, buffer_bytes
+from cuda_harness.runner.case_sizes import axis_of
 from cuda_harness.search import Probe, Problem, Result, Sizes, boundaries
 from cuda_harness.search.space import Space
 from cuda_harness.spec import Case, Scope

@@ -2,8 +2,10 @@
 
 import keyword
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import yaml
 
@@ -11,7 +13,8 @@ from cuda_harness.build import Kind
 from cuda_harness.build.declarations import Declared
 from cuda_harness.build.signature import Type
 from cuda_harness.draft import usage
-from cuda_harness.draft.choice import Choice
+from cuda_harness.draft.choice import BLOCK_LIKE, Choice
+from cuda_harness.draft.launchers import PointerUses
 from cuda_harness.draft.usage import Use
 from cuda_harness.spec.builtins import HELPERS
 from cuda_harness.spec.case import Role
@@ -31,91 +34,161 @@ _REMARKS = {
 
 def draft_spec(choice: Choice, source: str, options: Sequence[str]) -> str:
     lines = [f"source: {_yaml(source)}"] + [f"options: {_yaml(list(options))}"] * bool(options)
-    sections = _Draft(choice).sections
+    sections = (_LaunchDraft if choice.declaration.is_kernel else _CallDraft)(choice).sections
     for key in (key for key in KEYS if sections[key]):
+        if key == "call":
+            *remarks, call = sections[key]
+            lines += [*remarks, f"call: {call}"]
+            continue
         lines.append(f"{key}:" + (f"  # {_REMARKS[key]}" if key in _REMARKS else ""))
         lines += (f"  {line}" for line in sections[key])
     return "\n".join(lines) + "\n"
 
 
+class _Parameter(NamedTuple):
+    name: str
+    """In the case."""
+    declared: Declared
+    type: Type
+
+
 class _Draft:
-    def __init__(self, choice: Choice) -> None:
+    def __init__(self, choice: Choice, types: Sequence[Type]) -> None:
         self.sections: dict[str, list[str]] = defaultdict(list)
-        self._choice = choice
-        self._body = choice.declaration.body
+        self.choice = choice
+        self.body = choice.declaration.body
         self._taken = {*RESERVED, *HELPERS, BLANK, "BLOCK"}
-        types = [parameter.type for parameter in choice.kernel.parameters]
         declared = choice.declaration.parameters
         if len(declared) != len(types):  # A parameter pack.
             declared = tuple(Declared(str(type_), None, None) for type_ in types)
-        names = [self._free(each.name or f"arg{number}") for number, each in enumerate(declared, 1)]
-        self.sections["variants"].append(f"BLOCK: [{self._block_size()}]")
-        self._sizes = self._add_sizes(
-            [n for n, type_ in zip(names, types, strict=True) if _is_integer(type_)]
-        )
-        for name, each, type_ in zip(names, declared, types, strict=True):
-            if not _is_integer(type_):
-                (self._add_buffer if type_.is_pointer else self._add_value)(name, each, type_)
-        self.sections["launch"] += self._launch(names)
+        self.parameters = [
+            _Parameter(self.free(each.name or f"arg{number}"), each, type_)
+            for number, (each, type_) in enumerate(zip(declared, types, strict=True), 1)
+        ]
+        self.sizes: list[str] = []
 
-    def _free(self, name: str) -> str:
+    @property
+    def function(self) -> str:
+        choice = self.choice
+        arguments = ["$BLOCK" if at == choice.block_at else text for at, text in enumerate(choice.arguments)]
+        return choice.declaration.name + (f"<{', '.join(arguments)}>" if arguments else "")
+
+    def free(self, name: str) -> str:
         while name in self._taken or keyword.iskeyword(name):
             name += "_"
         self._taken.add(name)
         return name
 
-    def _block_size(self) -> int:
-        choice = self._choice
-        block = usage.usual_block(self._body)
-        if choice.block_at is not None:
-            block = int(choice.arguments[choice.block_at])
-        elif most := choice.kernel.max_threads:
-            block = min(block, math.isqrt(most)) if usage.is_planar(self._body) else most
-        return block
-
-    def _add_sizes(self, names: list[str]) -> list[str]:
-        one_block = usage.has_one_block(self._body)
-        if not names:
-            # The kernel cannot know a length, so it can only be meant for whole blocks.
-            names = [self._free(name) for name in (("rows", "cols") if usage.is_planar(self._body) else "n")]
-            span = "[BLOCK]" if one_block else "{min: BLOCK, max: 16 * BLOCK, multiple_of: BLOCK}"
-        else:
-            largest = _LARGEST.get(max(len(names), 1 + usage.has_rows_of_blocks(self._body)), "33")
-            span = f"{{min: 1, max: {'BLOCK' if one_block else largest}}}"
+    def add_sizes(self, names: list[str], span: str) -> None:
         self.sections["sizes"] += (f"{name}: {span}" for name in names)
-        return usage.in_row_major_order(names)
+        self.sizes = usage.in_row_major_order(names)
 
-    def _add_value(self, name: str, declared: Declared, type_: Type) -> None:
+    def add_value(self, parameter: _Parameter, section: str) -> str:
+        """Returns the argument."""
+        name, declared, type_ = parameter
         if _is_aggregate(type_):
             example = "struct(int32(n), x)" if type_.dtype is None else f"struct({type_.dtype}(1), ...)"
-            self.sections["launch"].append(f"# Execution `{declared.text}` member by member: {example}.")
-        elif type_.kind is Kind.BOOL:
+            self.sections[section].append(f"# Pass `{declared.text}` member by member: {example}.")
+            return BLANK
+        if type_.kind is Kind.BOOL:
             self.sections["variants"].append(f"{name}: [false, true]")
         else:
             self.sections["let"].append(f"{name}: 2.5")
+        return name
 
-    def _add_buffer(self, name: str, declared: Declared, type_: Type) -> None:
-        use = Use.READS if type_.is_const else usage.use_of(declared.name or name, self._body)
-        shape = list(self._sizes)
-        if len(shape) == 1 and usage.is_planar(self._body):
-            shape *= 2
-        remark = ""
+    def add_buffer(self, parameter: _Parameter, uses: set[Use], shape: list[str]) -> str:
+        name, declared, type_ = parameter
+        use, remark = Use.READS if type_.is_const else usage.overall(uses), ""
         if type_.dtype is None:
-            shape += [str(type_.itemsize)] * (type_.itemsize > 1)
+            shape = shape + [str(type_.itemsize)] * (type_.itemsize > 1)
             remark = f"  # The bytes of `{declared.text}`. A dtype from reference.py would suit it better."
-        shape += [str(type_.lanes)] * (type_.lanes > 1)
-        lengths, fill = ", ".join(shape), _FILLS.get(use, "")
+        lengths, fill = ", ".join(shape + [str(type_.lanes)] * (type_.lanes > 1)), _FILLS.get(use, "")
         if use is Use.READS and type_.dtype == "uint8":  # Seeded bytes are small, so that sums of them fit.
             fill = f" = rng.integers(0, 256, [{lengths}])"
         line = f"{name}: {type_.dtype or 'uint8'}[{lengths}]{fill}{remark}"
         self.sections[Role.INPUT if use is Use.READS else Role.OUTPUT].append(line)
         if use is not Use.READS:
             self.sections["expect"].append(f"{name}: {BLANK}")
+        return name
 
-    def _launch(self, names: list[str]) -> Iterator[str]:
-        choice, body, sizes = self._choice, self._body, self._sizes
-        arguments = ["$BLOCK" if at == choice.block_at else text for at, text in enumerate(choice.arguments)]
-        yield f"kernel: {choice.declaration.name}" + (f"<{', '.join(arguments)}>" if arguments else "")
+
+class _CallDraft(_Draft):
+    def __init__(self, choice: Choice) -> None:
+        result, *types = choice.compiled.functions[0]
+        super().__init__(choice, types)
+        self._pointers = PointerUses(choice.declaration, choice.compiled)
+        if choice.block_at is not None:
+            self.sections["variants"].append(f"BLOCK: [{choice.arguments[choice.block_at]}]")
+        names = [
+            each.name
+            for each in self.parameters
+            if _is_integer(each.type) and not BLOCK_LIKE.search(each.name)
+        ]
+        self.add_sizes(names or [self.free("n")], f"{{min: 1, max: {_LARGEST.get(len(names) or 1, '33')}}}")
+        call = f"{self.function}({', '.join(map(self._argument, self.parameters))})"
+        is_status = "Error" in choice.declaration.result or re.search(
+            r"\breturn\s+(0|true|\w*SUCCESS)\s*;", self.body
+        )
+        if result.dtype and not result.is_pointer and not is_status:
+            output = _Parameter(self.free("result"), Declared("", None, None), result)
+            call = f"{self.add_buffer(output, {Use.WRITES}, ['1'])} = {call}"
+        self.sections["call"].append(call)
+
+    def _argument(self, parameter: _Parameter) -> str:
+        name, declared, type_ = parameter
+        if "cudaStream_t" in declared.text:
+            return "stream"
+        if type_.is_pointer:
+            self.add_buffer(parameter, self._pointers.uses(declared.name or name), self.sizes)
+            return f"host({name})" if self._pointers.is_on_the_host(declared.name or name) else name
+        if not _is_integer(type_):
+            return self.add_value(parameter, "call")
+        if name not in self.sizes:
+            self.sections["variants"].append(f"{name}: [256]")
+        return name
+
+
+class _LaunchDraft(_Draft):
+    def __init__(self, choice: Choice) -> None:
+        (self._kernel,) = choice.compiled.kernels.values()
+        super().__init__(choice, [parameter.type for parameter in self._kernel.parameters])
+        self.sections["variants"].append(f"BLOCK: [{self._block_size()}]")
+        self._add_sizes([each.name for each in self.parameters if _is_integer(each.type)])
+        shape = self.sizes * (2 if len(self.sizes) == 1 and usage.is_planar(self.body) else 1)
+        uses = usage.uses_of_parameters(choice.compiled.module().functions[self._kernel.entry])
+        passed = [
+            self.add_buffer(each, its_uses, shape)
+            if each.type.is_pointer
+            else each.name
+            if _is_integer(each.type)
+            else self.add_value(each, "launch")
+            for each, its_uses in zip(self.parameters, uses, strict=True)
+        ]
+        self.sections["launch"] += self._launch(passed)
+
+    def _block_size(self) -> int:
+        choice = self.choice
+        block = usage.usual_block(self.body)
+        if choice.block_at is not None:
+            block = int(choice.arguments[choice.block_at])
+        elif most := self._kernel.max_threads:
+            block = min(block, math.isqrt(most)) if usage.is_planar(self.body) else most
+        return block
+
+    def _add_sizes(self, names: list[str]) -> None:
+        one_block = usage.has_one_block(self.body)
+        if not names:
+            # The kernel cannot know a length, so it can only be meant for whole blocks.
+            names = [self.free(name) for name in (("rows", "cols") if usage.is_planar(self.body) else "n")]
+            span = "[BLOCK]" if one_block else "{min: BLOCK, max: 16 * BLOCK, multiple_of: BLOCK}"
+        else:
+            largest = _LARGEST.get(max(len(names), 1 + usage.has_rows_of_blocks(self.body)), "33")
+            span = f"{{min: 1, max: {'BLOCK' if one_block else largest}}}"
+        self.add_sizes(names, span)
+
+    def _launch(self, passed: list[str]) -> Iterator[str]:
+        body, sizes = self.body, self.sizes
+        yield f"kernel: {self.function}"
         yield "block: BLOCK, BLOCK" if usage.is_planar(body) else "block: BLOCK"
         if usage.has_one_block(body):
             yield "grid: 1"
@@ -125,12 +198,8 @@ class _Draft:
         else:
             yield f"grid: cdiv({' * '.join(sizes)}, BLOCK)"
         if usage.has_dynamic_shared(body):
-            widest = max(
-                (each.type.itemsize for each in choice.kernel.parameters if each.type.is_pointer), default=4
-            )
+            widest = max((each.type.itemsize for each in self.parameters if each.type.is_pointer), default=4)
             yield f"shared: {widest} * BLOCK" + " * BLOCK" * usage.is_planar(body)
-        types = (parameter.type for parameter in choice.kernel.parameters)
-        passed = [BLANK if _is_aggregate(type_) else name for name, type_ in zip(names, types, strict=True)]
         if passed:
             yield f"args: {', '.join(passed)}"
 

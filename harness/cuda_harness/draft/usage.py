@@ -1,9 +1,10 @@
-"""Guesses about a kernel, from the look of its body."""
+"""Guesses about a kernel, from the look of its body and from its PTX."""
 
 import re
 from enum import Enum, auto
 
-from cuda_harness.build.lexing import after_group
+from cuda_harness.ptx.dataflow import Provenance
+from cuda_harness.ptx.ir import Address, Function, Register, Symbol
 
 
 class Use(Enum):
@@ -13,6 +14,11 @@ class Use(Enum):
     WRITES = auto()
     UPDATES = auto()
     ACCUMULATES = auto()
+
+
+_OPCODES = {"ld": Use.READS, "ldu": Use.READS, "cp": Use.READS, "st": Use.WRITES} | dict.fromkeys(
+    ("atom", "red"), Use.ACCUMULATES
+)
 
 
 def is_planar(body: str) -> bool:
@@ -44,23 +50,20 @@ def in_row_major_order(sizes: list[str]) -> list[str]:
     return sorted(sizes, key=lambda name: bool(re.search(r"(?i:width|col|^w$|^nx$)|[a-z]W$", name)))
 
 
-def use_of(pointer: str, body: str) -> Use:
-    uses = {_one_use(body, found) for found in re.finditer(rf"(?<![\w.]){re.escape(pointer)}\b\s*", body)}
-    uses.discard(None)
+def uses_of_parameters(kernel: Function) -> list[set[Use]]:
+    """From optimised PTX, where no macro, helper or derived pointer hides them."""
+    provenance, uses = Provenance(kernel), {each.name: set[Use]() for each in kernel.parameters}
+    for instruction in kernel.instructions:
+        for operand in instruction.operands if instruction.opcode in _OPCODES else ():
+            if isinstance(operand, Address) and isinstance(operand.base, Register):
+                for origin in provenance.possible_origins(operand.base.name):
+                    if isinstance(origin, Address) and isinstance(origin.base, Symbol):
+                        uses[origin.base.name].add(_OPCODES[instruction.opcode])
+    return list(uses.values())
+
+
+def overall(uses: set[Use]) -> Use:
+    """A pointer that is not const, and goes where it cannot be followed, is taken for an output."""
     if Use.ACCUMULATES in uses:
         return Use.ACCUMULATES
-    return Use.UPDATES if len(uses) > 1 else next(filter(None, uses), Use.WRITES)
-
-
-def _one_use(body: str, found: re.Match[str]) -> Use | None:
-    before, end = body[: found.start()].rstrip()[-40:], found.end()
-    if re.search(r"\batomic\w+\s*\(\s*&?\s*\(?$", before):
-        return Use.ACCUMULATES
-    if body.startswith("+=", end) and not before.endswith("*"):
-        return None  # The pointer itself moves.
-    if not body.startswith("[", end) or before.endswith("&"):
-        return Use.WRITES  # It goes where the text cannot be followed, and it is not const.
-    after = re.sub(r"^(?:\s*\.\s*\w+)*\s*", "", body[after_group(body, end) :][:80])
-    if re.match(r"(?:[-+*/%&|^]|<<|>>)=|\+\+|--", after) or before.endswith(("++", "--")):
-        return Use.UPDATES
-    return Use.WRITES if re.match(r"=(?!=)|\[", after) else Use.READS
+    return Use.UPDATES if len(uses) > 1 else next(iter(uses), Use.WRITES)

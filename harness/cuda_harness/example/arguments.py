@@ -15,6 +15,7 @@ from cuda_harness.example.dtypes import DType, components, is_float
 from cuda_harness.example.views import BufferView
 from cuda_harness.spec.builtins import Struct
 
+_TAKER = "<kernel or function>"
 _FLOATS = (Kind.FLOAT, Kind.BFLOAT)
 
 
@@ -61,16 +62,18 @@ class _Block:
             self.data += value.tobytes()
 
 
-def pack(arguments: Sequence[Any], parameters: Sequence[Parameter]) -> tuple[bytes, tuple[Pointer, ...]]:
+def pack(
+    arguments: Sequence[Any], parameters: Sequence[Parameter], taker: str = "kernel"
+) -> tuple[bytes, tuple[Pointer, ...]]:
     if len(arguments) != len(parameters):
-        raise Mismatch(f"the kernel takes {len(parameters)} arguments, but gets {len(arguments)}")
+        raise Mismatch(f"the {taker} takes {len(parameters)} arguments, but gets {len(arguments)}")
     block = _Block()
     for position, parameter in enumerate(parameters):
         try:
             block.pad_to(parameter.offset)
             _add_argument(block, arguments[position], parameter)
         except Mismatch as mismatch:
-            raise Mismatch(f"argument {position + 1} {mismatch}", position) from None
+            raise Mismatch(f"argument {position + 1} {mismatch}".replace(_TAKER, taker), position) from None
     return block.data, block.pointers
 
 
@@ -93,9 +96,13 @@ def describe(argument: Any, names: Sequence[str]) -> str:
 
 
 def side_by_side(
-    arguments: Sequence[Any], parameters: Sequence[Parameter], names: Sequence[str], marked: int | None
+    arguments: Sequence[Any],
+    parameters: Sequence[Parameter],
+    names: Sequence[str],
+    marked: int | None,
+    taker: str = "kernel",
 ) -> str:
-    wanted = ["the kernel takes", *(str(parameter.type) for parameter in parameters)]
+    wanted = [f"the {taker} takes", *(str(parameter.type) for parameter in parameters)]
     given = ["the case gives"]
     for argument in arguments:
         is_buffer = isinstance(argument, BufferView) and argument.offset is not None
@@ -117,13 +124,13 @@ def _add_argument(block: _Block, argument: Any, parameter: Parameter) -> None:
     if wanted.is_pointer:
         block.add_pointer(argument)
         if argument is not None and not _may_point_at(wanted, argument.dtype):
-            raise Mismatch(f"is a {_dtype_text(argument.dtype)} buffer, but the kernel takes {wanted}")
+            raise Mismatch(f"is a {_dtype_text(argument.dtype)} buffer, but the {_TAKER} takes {wanted}")
     elif wanted.dtype is not None and wanted.lanes == 1:
         block.data += _number(argument, wanted)
     elif isinstance(argument, Struct | np.generic):
         value = _Block.of(argument)  # On its own: a packed struct may start at any offset.
         if len(value.data) != parameter.nbytes:
-            raise Mismatch(f"has {len(value.data)} bytes, but the kernel's struct has {parameter.nbytes}")
+            raise Mismatch(f"has {len(value.data)} bytes, but the {_TAKER}'s struct has {parameter.nbytes}")
         block.pointers += tuple(replace(p, position=parameter.offset + p.position) for p in value.pointers)
         block.data += value.data
     else:
@@ -150,7 +157,7 @@ def _number(argument: Any, wanted: Type) -> bytes:
     if isinstance(argument, (np.generic, np.ndarray)) and not argument.ndim:
         argument = argument.item()
     if not isinstance(argument, (int, float, Real)):  # The first two are much quicker to test.
-        raise Mismatch(f"is not a number, but the kernel takes {wanted}")
+        raise Mismatch(f"is not a number, but the {_TAKER} takes {wanted}")
     if wanted.kind in _FLOATS:
         return np.array(float(argument), wanted.dtype).tobytes()
     try:
@@ -159,7 +166,7 @@ def _number(argument: Any, wanted: Type) -> bytes:
             return bytes(whole.to_bytes(wanted.itemsize, "little", signed=wanted.kind is Kind.SIGNED))
     except (OverflowError, ValueError):
         pass
-    raise Mismatch(f"is {argument}, which does not fit the kernel's {wanted}")
+    raise Mismatch(f"is {argument}, which does not fit the {_TAKER}'s {wanted}")
 
 
 def _is_pointer(value: Any) -> bool:

@@ -1,4 +1,4 @@
-"""All the checks of an example, on one kind of data."""
+"""All the checks of an example, on one kind of data after another."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -6,13 +6,21 @@ from functools import cache, partial
 
 import numpy as np
 
-from cuda_harness.backends.protocol import Builds, Machine
+from cuda_harness.backends.device import ENDS_AN_EXECUTION
 from cuda_harness.errors import OverBudget, Unsupported
 from cuda_harness.example.audit import Auditor
-from cuda_harness.example.data import Data
 from cuda_harness.example.excuses import excused
-from cuda_harness.example.execution import LEAVES_NO_VALUES, POISON, Execution, Executions, spoils_values
-from cuda_harness.example.launches import Script
+from cuda_harness.example.execution import (
+    DEBUG,
+    EMULATED,
+    OPTIMIZED,
+    PLAIN,
+    POISON,
+    Build,
+    Execution,
+    Executions,
+)
+from cuda_harness.example.host import Host
 from cuda_harness.example.memory import (
     OTHER_POISONS,
     SECOND_POISON,
@@ -21,9 +29,9 @@ from cuda_harness.example.memory import (
     result_depends_on_poison,
     unwritten_output,
 )
-from cuda_harness.example.request import Bounds, LazyPass, Monitor, Phase, Reply, Request
+from cuda_harness.example.request import Audit, Bounds, LazyPass, Obstacle, Reply, Request
 from cuda_harness.example.values import Judge
-from cuda_harness.findings import Check, Finding, Verdict
+from cuda_harness.findings import Check, Finding, Verdict, spoils_values
 
 RACE_CHECKS = frozenset({Check.RACES, Check.BARRIERS, Check.UNINITIALIZED})
 PARTLY_JUDGED = "a known failure decides some elements, so only the others were checked"
@@ -34,105 +42,130 @@ _RACE_VERDICTS = {
     Verdict.BARRIER_DIVERGENCE,
     Verdict.UNINITIALIZED_READ,
 }
+_LEAVES_NO_VALUES = {*ENDS_AN_EXECUTION, Verdict.INVALID_LAUNCH}
 
 
 class ExampleChecks:
-    """Adds to `reply` the checks that ran, those that could not, and the work."""
-
-    def __init__(
-        self,
-        data: Data,
-        script: Script,
-        builds: Builds,
-        request: Request,
-        auditor: Auditor,
-        monitor: Monitor,
-        reply: Reply,
-    ) -> None:
-        self._data = data
-        self._builds = builds
+    def __init__(self, request: Request, executions: Executions, auditor: Auditor) -> None:
         self._request = request
+        self._executions = executions
         self._auditor = auditor
-        self._monitor = monitor
-        self._reply = reply
-        self._executions = Executions(data, script, builds, request.allowance, monitor, reply)
-        self._stray_reads_matter = False
+        self._checks = {Check.LAUNCH}
+        self._dropped: dict[Check, str] = {}
+        self._skipped: str | None = None
+        self._obstacle: Obstacle | None = None
+        self._would_pass: frozenset[LazyPass] | None = None
+        self._warnings: set[str] = set()
 
-    def run(self) -> list[Finding]:
+    def run(self, host: Host) -> list[Finding]:
+        self._host, self._scope, self._stray_reads_matter = host, host.scope, False
+        builds = self._executions.builds_for(host)
+        self._warnings.update(builds.warnings)
+        if self._request.dry:
+            return self._executions.run_dry(host)
+        if (refused := host.refusals(builds)) and Verdict.INVALID_LAUNCH not in self._scope.case.allow:
+            return self._excused(list(refused))
         findings = self._check_bounds() if self._request.bounds is not Bounds.OFF else []
+        # Host code that shares memory with its kernels is beyond the GPU's checks, but not beyond the CPU's.
+        if (
+            borrows_all := self._request.races
+            and Check.BOUNDS in self._dropped
+            and bool(self._scope.case.calls)
+        ):
+            findings += self._check_on_the_cpu(all_verdicts=True)
         if self._request.values and not spoils_values(findings):
-            findings += self._run_main()
-        if self._request.races and self._may_go_on(findings):
-            findings += self._check_races()
-        if not self._reply.verdict.is_failure:
-            self._reply.output = self._executions.output if findings else ""
+            findings += self._run_main(findings)
+        if self._request.races and not borrows_all and self._may_go_on(findings):
+            findings += self._check_on_the_cpu(all_verdicts=False)
         return self._excused(findings)
 
+    def complete(self, reply: Reply) -> Reply:
+        """With the checks that have run, and those that could not."""
+        checks = self._checks - self._dropped.keys()
+        if checks & {Check.BOUNDS, Check.BOUNDS_OPTIMIZED}:
+            checks.discard(Check.GUARD_BANDS)
+        return Reply(
+            reply.findings,
+            frozenset(() if reply.skipped and not reply.verdict.is_failure else checks),
+            self._dropped,
+            reply.skipped or self._skipped,
+            reply.obstacle or self._obstacle,
+            reply.kind,
+            reply.work + self._executions.work,
+            self._executions.trace,
+            Audit(self._would_pass, frozenset(self._warnings)),
+            reply.output,
+        )
+
     def _excused(self, findings: list[Finding]) -> list[Finding]:
-        return excused(findings, self._data.scope, self._stray_reads_matter) if findings else findings
+        return excused(findings, self._scope, self._stray_reads_matter) if findings else findings
 
     def _may_go_on(self, findings: list[Finding]) -> bool:
         """What follows a fault is mostly its echo. But a fault on record must not hide another."""
         if not spoils_values(findings):
             return True
         unexcused = [finding for finding in self._excused(findings) if finding.known_failure is None]
-        return not spoils_values(unexcused) and all(f.verdict not in LEAVES_NO_VALUES for f in findings)
+        return not spoils_values(unexcused) and all(f.verdict not in _LEAVES_NO_VALUES for f in findings)
 
     def _check_bounds(self) -> list[Finding]:
         try:
             # Optimised code has accesses that the source has not, so only the debug build may accuse.
-            if self._request.bounds is Bounds.OPTIMIZED and not self._run_checked(optimized=True):
+            if self._request.bounds is Bounds.OPTIMIZED and not self._run_checked(OPTIMIZED):
                 return []
-            return self._run_checked(optimized=False)
+            return self._run_checked(DEBUG)
         except Unsupported as cause:
-            self._reply.dropped[Check.BOUNDS] = str(cause)
+            self._dropped[Check.BOUNDS] = str(cause)
             return []
 
-    def _run_checked(self, optimized: bool) -> list[Finding]:
-        self._monitor.announce(Phase.COMPILE)
-        if (machine := self._builds.bounds_checker(optimized)) is None:
+    def _run_checked(self, build: Build) -> list[Finding]:
+        if not self._executions.has(self._host, build):
             return []
-        result = self._executions.run(machine, Phase.CHECKED_LAUNCH)
-        self._reply.checks |= machine.checks
-        if optimized or not self._request.values or not spoils_values(result.findings):
+        result = self._executions.run(self._host, build)
+        self._checks |= result.checks
+        if build is OPTIMIZED or not self._request.values or not spoils_values(result.findings):
             return result.findings
         # The plain build would really make these accesses, so any values must come from this one.
-        return result.findings + self._check_values(machine, Phase.CHECKED_LAUNCH, result)
+        return result.findings + self._check_values(build, result)
 
-    def _run_main(self) -> list[Finding]:
-        machine = self._builds.main
-        result = self._executions.run(machine, Phase.LAUNCH)
-        self._reply.checks |= machine.checks
-        findings = self._weigh_uninitialized_reads(machine, Phase.LAUNCH, result)
-        if not result.finished and not spoils_values(findings):
-            self._reply.skipped = "an allowed verdict ended the kernel, so there are no values to check"
-        return findings + self._check_values(machine, Phase.LAUNCH, result)
+    def _run_main(self, so_far: list[Finding]) -> list[Finding]:
+        result = self._executions.run(self._host, PLAIN)
+        self._checks |= result.checks
+        findings = self._weigh_uninitialized_reads(PLAIN, result)
+        if not result.finished and all(finding.noted for finding in findings):
+            self._skipped = "an allowed verdict ended the kernel, so there are no values to check"
+        if any(each.verdict is Verdict.HOST_ERROR and not each.noted for each in so_far):
+            findings = [
+                each for each in findings if each.verdict is not Verdict.HOST_ERROR
+            ]  # The same, less clearly.
+        return findings + self._check_values(PLAIN, result)
 
-    def _check_values(self, machine: Machine, phase: Phase, result: Execution) -> list[Finding]:
+    def _check_values(self, build: Build, result: Execution) -> list[Finding]:
         if not result.finished or not self._may_go_on(result.findings):
             return []
-        replay = cache(partial(self._executions.run, machine, phase))
-        findings = list(modified_inputs(self._data, result))
+        data, replay = self._host.data, cache(partial(self._executions.run, self._host, build))
+        findings = list(modified_inputs(data, result))
         if not findings:  # Frees the copies before the reference needs the room.
             for buffer in result.copied_inputs:
-                buffer.hold(self._data.initial(buffer.name))
+                buffer.hold(data.initial(buffer.name))
         lazy: set[LazyPass] = set()
-        for entry in self._data.scope.case.expect:
-            judge = Judge(entry, self._data)
+        for entry in self._scope.case.expect:
+            judge = Judge(entry, data)
             if not judge.is_plainly_right(result.final):
                 findings += self._faults_in(judge, result, replay)
             lazy.update(self._auditor.lazy_outputs(judge, self._request))
-            self._reply.warnings.update(self._auditor.new_warnings(judge, self._request, result.final))
-            self._reply.checks.add(Check.VALUES)
-        self._reply.would_pass = lazy if self._reply.would_pass is None else self._reply.would_pass & lazy
-        launch = {"launch": str(result.last_call)} if findings and result.last_call else {}
+            self._warnings.update(self._auditor.new_warnings(judge, self._request, result.final))
+            self._checks.add(Check.VALUES)
+        self._would_pass = frozenset(lazy if self._would_pass is None else self._would_pass & lazy)
+        label = "call" if self._scope.case.calls else "launch"
+        origin = {label: str(result.last_origin)} if findings and result.last_origin else {}
+        allow = self._scope.case.allow
         return [
-            self._executions.note_allowed(replace(each, details=launch | each.details)) for each in findings
+            replace(each, details=origin | each.details, noted=each.verdict in allow) for each in findings
         ]
 
     def _faults_in(self, judge: Judge, result: Execution, replay: Callable[..., Execution]) -> list[Finding]:
         """Past a known failure, only what stays the same under every poison is judged."""
-        scope, key = self._data.scope, judge.entry.key
+        scope, key = self._scope, judge.entry.key
         unwritten = unwritten_output(key, scope, result, lambda: replay(SECOND_POISON))
         wrong = judge.findings(result.final)  # Even if unwritten: a broken reference is an error.
         spoilt = np.array(False)
@@ -145,7 +178,7 @@ class ExampleChecks:
             spoilt = elements_that_differ(key, scope, result, others)
             if spoilt.any():
                 self._stray_reads_matter = True
-                self._reply.dropped[Check.VALUES] = NOT_JUDGED if spoilt.all() else PARTLY_JUDGED
+                self._dropped[Check.VALUES] = NOT_JUDGED if spoilt.all() else PARTLY_JUDGED
         if unwritten and Verdict.UNWRITTEN_OUTPUT not in scope.case.allow:
             if self._excused([*result.findings, unwritten])[-1].known_failure is None:
                 return [unwritten]
@@ -154,29 +187,31 @@ class ExampleChecks:
             wrong = [] if spoilt.all() else judge.findings(result.final, ignoring=spoilt)
         return [unwritten, *wrong] if unwritten else wrong
 
-    def _check_races(self) -> list[Finding]:
+    def _check_on_the_cpu(self, all_verdicts: bool) -> list[Finding]:
         try:
-            self._monitor.announce(Phase.COMPILE)
-            if (machine := self._builds.race_checker()) is None:
+            if not self._executions.has(self._host, EMULATED):
                 return []
-            result = self._executions.run(machine, Phase.RACE_CHECK)
-            findings = self._weigh_uninitialized_reads(machine, Phase.RACE_CHECK, result)
+            result = self._executions.run(self._host, EMULATED)
+            findings = self._weigh_uninitialized_reads(EMULATED, result)
         except (Unsupported, OverBudget) as cause:
-            self._reply.over_budget |= isinstance(cause, OverBudget)
-            self._reply.dropped |= dict.fromkeys(RACE_CHECKS, str(cause))
+            self._obstacle = Obstacle.BUDGET if isinstance(cause, OverBudget) else self._obstacle
+            self._dropped |= dict.fromkeys(RACE_CHECKS, str(cause))
             return []
         if result.finished:
-            self._reply.checks |= RACE_CHECKS
+            self._checks |= RACE_CHECKS
         else:
-            self._reply.dropped |= dict.fromkeys(RACE_CHECKS, f"on the CPU, {result.findings[-1].message}")
-        return [finding for finding in findings if finding.verdict in _RACE_VERDICTS]
+            self._dropped |= dict.fromkeys(RACE_CHECKS, f"on the CPU, {result.findings[-1].message}")
+        if all_verdicts:
+            self._checks.add(Check.BOUNDS)
+            del self._dropped[Check.BOUNDS]
+        return [finding for finding in findings if all_verdicts or finding.verdict in _RACE_VERDICTS]
 
-    def _weigh_uninitialized_reads(self, machine: Machine, phase: Phase, result: Execution) -> list[Finding]:
+    def _weigh_uninitialized_reads(self, build: Build, result: Execution) -> list[Finding]:
         reads = [f for f in result.findings if f.verdict is Verdict.UNINITIALIZED_READ and not f.noted]
         if not reads:
             return result.findings
-        replay = partial(self._executions.run, machine, phase)
-        if _only_reads_stray(result) and result_depends_on_poison(self._data.scope, result, replay):
+        replay = partial(self._executions.run, self._host, build)
+        if _only_reads_stray(result) and result_depends_on_poison(self._scope, result, replay):
             return result.findings
         return [replace(finding, noted=True) if finding in reads else finding for finding in result.findings]
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
+from cuda_harness.backends.buffer import blank
 from cuda_harness.example.dtypes import Array, DType, has_nan, is_float
 from cuda_harness.example.request import DataKind
 from cuda_harness.example.seeded import ArrangedGenerator, rewound_generator, seed_array
@@ -113,6 +114,23 @@ class Data:
             value = self.scope.evaluate(fill, self.initial, rng)
             assign(array, value, lambda problem: self.scope.error(fill.span, f"the fill {problem}"))
         return array
+
+
+class BlankData(Data):
+    """Zeros that cost no memory, for a run that only needs to know where they lie."""
+
+    def _make(self, spec: BufferSpec) -> Array:
+        layout = self.layout(spec)
+        return (
+            blank(layout.nbytes)
+            .view(layout.dtype)
+            .reshape(layout.shape, order="F" if spec.column_major else "C")
+        )
+
+
+def buffer_bytes(scope: Scope) -> int:
+    data = Data(scope, DataKind.MIXED)
+    return sum(data.layout(spec).nbytes for spec in scope.case.buffers.values())
 
 
 def assign(array: Array, value: Any, error: Callable[[str], Exception]) -> None:

@@ -1,26 +1,30 @@
 """Running examples of one test on a back end."""
 
-from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
+from msgspec.structs import replace
 
+from cuda_harness.backends.monitor import Monitor, Phase
 from cuda_harness.backends.protocol import Backend, Builds
 from cuda_harness.build import Program, UnknownName
 from cuda_harness.errors import OverBudget, Unsupported
 from cuda_harness.example.audit import Auditor
+from cuda_harness.example.calls import HostCalls
 from cuda_harness.example.checks import ExampleChecks
-from cuda_harness.example.data import Data
+from cuda_harness.example.data import BlankData, Data, buffer_bytes
 from cuda_harness.example.excuses import excused
-from cuda_harness.example.execution import refusals
-from cuda_harness.example.geometry import Geometry, planned_launches, program_for
-from cuda_harness.example.launches import NewKernel, Script
-from cuda_harness.example.request import DataKind, Monitor, Phase, Reply, Request
-from cuda_harness.findings import Check, Finding, Verdict
+from cuda_harness.example.execution import Executions
+from cuda_harness.example.host import Host
+from cuda_harness.example.launch_loop import LaunchLoop
+from cuda_harness.example.launches import LaunchList
+from cuda_harness.example.request import DataKind, Obstacle, Reply, Request, Work
+from cuda_harness.findings import Finding, Verdict
 from cuda_harness.spec import Case, Scope
-from cuda_harness.spec.case import LaunchSpec, Variant
+from cuda_harness.spec.case import Variant
 
-_BOUNDS_CHECKS = {Check.BOUNDS, Check.BOUNDS_OPTIMIZED}
+DRY_RUN_FIRST = 4 << 20
+"""From this many bytes of buffers, a call is first made dry, in case its launches are refused."""
 
 
 class Examiner:
@@ -40,73 +44,80 @@ class Examiner:
     def examine(self, request: Request) -> Reply:
         """Raises `CaseError` for a fault that is not the kernel's."""
         scope = self._scope.at(request.sizes)
-        while True:
-            reply = Reply()
-            try:
-                with np.errstate(all="ignore"):
-                    self._try_kinds(scope, request, reply)
-            except NewKernel as new:
-                self._loop_kernels.append(new.name)
-                continue
-            except (Unsupported, OverBudget) as cause:
-                reply.skipped, reply.over_budget = str(cause), isinstance(cause, OverBudget)
-                reply.unsupported = not reply.over_budget
-                reply.checks = reply.checks if reply.verdict.is_failure else set()
-            reply.cost_a_worker = self._backend.lost
-            reply.checks.difference_update(reply.dropped)
-            if reply.checks & _BOUNDS_CHECKS:
-                reply.checks.discard(Check.GUARD_BANDS)
-            return reply
+        executions = Executions(self.builds_for, request.allowance, self._monitor)
+        checks, reply = ExampleChecks(request, executions, self._auditor), Reply()
+        try:
+            with np.errstate(all="ignore"):
+                reply = Reply(self._refused_calls(scope, request, executions))
+                for kind in () if reply.findings else request.kinds[: None if self._kinds_differ else 1]:
+                    self._monitor.announce(Phase.HOST)
+                    host = self.host_for(
+                        (BlankData if request.dry and self._case.calls else Data)(scope, kind)
+                    )
+                    reply = _with_findings(reply, checks.run(host), kind, executions.output.pop(host, ""))
+                    if self._is_settled(reply, request):
+                        break
+                    del host  # Its data makes room for the next kind.
+        except OverBudget as cause:
+            reply = replace(reply, skipped=str(cause), obstacle=Obstacle.BUDGET)
+        except Unsupported as cause:
+            reply = replace(reply, skipped=str(cause), obstacle=Obstacle.UNSUPPORTED)
+        return checks.complete(replace(reply, work=Work(cost_a_worker=True)) if self._backend.lost else reply)
+
+    def host_for(self, data: Data) -> Host:
+        if self._case.launch_loop:
+            return LaunchLoop(data, self._case.launch_loop, self._loop_kernels)
+        return HostCalls(data) if self._case.calls else LaunchList(data)
+
+    def builds_for(self, host: Host) -> Builds:
+        if self._last_built and self._last_built[0] == host.program:
+            return self._last_built[1]
+        self._monitor.announce(Phase.COMPILE)
+        try:
+            self._last_built = host.program, self._backend.build(host.program)
+            return self._last_built[1]
+        except UnknownName as unknown:
+            raise host.span_of(unknown.name).error(unknown.problem, unknown.hint) from None
+        finally:
+            self._monitor.announce(Phase.HOST)
 
     @cached_property
     def _scope(self) -> Scope:
         """It runs `reference.py`, which may raise."""
         return Scope(self._case, self._variant, {}, self._seed)
 
-    def _try_kinds(self, scope: Scope, request: Request, reply: Reply) -> None:
-        for kind in request.kinds if self._kinds_differ else request.kinds[:1]:
-            before = reply.verdict, reply.is_excused
-            if findings := self._try_kind(scope, kind, request, reply):
-                seen = {(finding.precedence, finding.locations) for finding in reply.findings}
-                reply.findings += (f for f in findings if (f.precedence, f.locations) not in seen)
-            if (verdict := reply.verdict, reply.is_excused) != before:
-                reply.kind = kind
-            if self._backend.lost or verdict is Verdict.TIMEOUT:
-                return
-            # A fault on record must not hide one in other data.
-            if verdict.is_failure and not reply.is_excused and not request.exhaustive:
-                return
-
-    def _try_kind(self, scope: Scope, kind: DataKind, request: Request, reply: Reply) -> list[Finding]:
-        self._monitor.announce(Phase.HOST)
-        data = Data(scope, kind)
-        planned = planned_launches(data)
-        builds = self._build(scope, planned)
-        reply.checks.add(Check.LAUNCH)
-        reply.warnings.update(builds.warnings)
-        reply.shared_arrays = builds.compiled.shared_arrays
-        # Before any data is made, as the sizes that break a limit are often huge.
-        refused = [
-            found for _, geometry in planned for found in refusals(geometry, builds.limits(geometry.kernel))
-        ]
-        if refused and Verdict.INVALID_LAUNCH not in self._case.allow:
-            return excused(refused, scope)
-        return ExampleChecks(
-            data, Script(data, planned, builds.compiled), builds, request, self._auditor, self._monitor, reply
-        ).run()
-
-    def _build(self, scope: Scope, planned: Sequence[tuple[LaunchSpec, Geometry]]) -> Builds:
-        program = program_for(scope, [geometry.kernel for _, geometry in planned] + self._loop_kernels)
-        if self._last_built and self._last_built[0] == program:
-            return self._last_built[1]
-        self._monitor.announce(Phase.COMPILE)
+    def _refused_calls(self, scope: Scope, request: Request, executions: Executions) -> tuple[Finding, ...]:
+        if not self._case.calls or request.dry or buffer_bytes(scope) < DRY_RUN_FIRST:
+            return ()
         try:
-            self._last_built = program, self._backend.build(program)
-            return self._last_built[1]
-        except UnknownName as unknown:
-            names = [*(spec.kernel for spec, _ in planned), *(name for name, _ in self._case.symbols)]
-            spans = [name.span for name in names if scope.substitute(name) == unknown.name]
-            spans += [self._case.launch_loop.span] if self._case.launch_loop else []
-            raise spans[0].error(unknown.problem, unknown.hint) from None
-        finally:
-            self._monitor.announce(Phase.HOST)
+            findings = executions.run_dry(self.host_for(BlankData(scope, DataKind.MIXED)))
+        except Unsupported:
+            return ()
+        return tuple(
+            excused(
+                [each for each in findings if each.verdict is Verdict.INVALID_LAUNCH and not each.noted],
+                scope,
+            )
+        )
+
+    def _is_settled(self, reply: Reply, request: Request) -> bool:
+        if self._backend.lost or request.dry or reply.verdict is Verdict.TIMEOUT:
+            return True
+        # A fault on record must not hide one in other data.
+        return reply.verdict.is_failure and not reply.is_excused and not request.exhaustive
+
+
+def _with_findings(reply: Reply, findings: list[Finding], kind: DataKind, output: str) -> Reply:
+    """Those of one more kind of data."""
+    if not findings:
+        return reply
+    seen = {(finding.precedence, finding.locations) for finding in reply.findings}
+    new = (finding for finding in findings if (finding.precedence, finding.locations) not in seen)
+    more = replace(
+        reply, findings=(*reply.findings, *new), output=reply.output if reply.verdict.is_failure else output
+    )
+    return (
+        more
+        if (more.verdict, more.is_excused) == (reply.verdict, reply.is_excused)
+        else replace(more, kind=kind)
+    )

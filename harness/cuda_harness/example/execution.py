@@ -1,33 +1,49 @@
-"""One pass: an example's launches on one machine, from fresh buffers."""
+"""One execution: an example's host on one machine, from fresh buffers."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from functools import lru_cache
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
-from msgspec import Struct, field, structs
+from msgspec import Struct
+from msgspec.structs import replace
 
-from cuda_harness.backends.protocol import Allowance, Buffer, Builds, Limits, Machine
-from cuda_harness.example.data import Data
+from cuda_harness.backends.buffer import Buffer
+from cuda_harness.backends.device import Device, Origin
+from cuda_harness.backends.monitor import Monitor, Phase
+from cuda_harness.backends.protocol import Allowance, Builds, Machine
+from cuda_harness.errors import OverBudget
 from cuda_harness.example.dtypes import Array
-from cuda_harness.example.geometry import Geometry
-from cuda_harness.example.launches import Call, Script
-from cuda_harness.example.request import Monitor, Phase, Reply
-from cuda_harness.findings import Finding, Verdict
+from cuda_harness.example.host import Host
+from cuda_harness.example.request import Trace, Work
+from cuda_harness.findings import Check, Finding, Verdict
 from cuda_harness.spec.case import BufferSpec, Role
 
 POISON = 0xFF
 """A NaN in every float format, which no arithmetic gives, and -1 in signed integers."""
-ENDS_AN_EXECUTION = {Verdict.CRASH, Verdict.DEVICE_ASSERT, Verdict.TIMEOUT}
-LEAVES_NO_VALUES = {*ENDS_AN_EXECUTION, Verdict.INVALID_LAUNCH}
+_MOST_TRACED = 32
+
+
+class Build(NamedTuple):
+    """One of a program's, by what it is for."""
+
+    phase: Phase
+    machine_of: Callable[[Builds], Machine | None]
+
+
+PLAIN = Build(Phase.LAUNCH, lambda builds: builds.main)
+DEBUG = Build(Phase.CHECKED_LAUNCH, lambda builds: builds.bounds_checker(optimized=False))
+OPTIMIZED = Build(Phase.CHECKED_LAUNCH, lambda builds: builds.bounds_checker(optimized=True))
+EMULATED = Build(Phase.RACE_CHECK, lambda builds: builds.race_checker())
 
 
 class Execution(Struct):
     buffers: list[Buffer]
-    findings: list[Finding] = field(default_factory=list)
-    last_call: Call | None = None
-    cut_short: bool = False
-    """A launch loop was left after a fault."""
+    findings: list[Finding]
+    checks: frozenset[Check]
+    last_origin: Origin | None
+    finished: bool
 
     @property
     def final(self) -> dict[str, Array]:
@@ -38,140 +54,110 @@ class Execution(Struct):
         """The others are still the read-only arrays that were lent."""
         return [buffer for buffer in self.buffers if buffer.is_input and buffer.array.flags.writeable]
 
-    @property
-    def finished(self) -> bool:
-        return not self.cut_short and ENDS_AN_EXECUTION.isdisjoint(
-            [finding.verdict for finding in self.findings]
-        )
-
-
-def spoils_values(findings: list[Finding]) -> bool:
-    """After a skipped access or an aborted launch, wrong values would only be an echo."""
-    return bool(findings) and any(not f.noted and f.verdict.rank < Verdict.RACE.rank for f in findings)
-
-
-@lru_cache
-def refusals(geometry: Geometry, limits: Limits) -> Sequence[Finding]:
-    broken = list(limits.broken_by(geometry.grid, geometry.block, geometry.shared))
-    if not broken:
-        return []
-    message = f"{geometry.kernel} cannot be launched: {'; '.join(broken)}"
-    return [Finding(Verdict.INVALID_LAUNCH, message, details={"launch": str(geometry)})]
-
 
 class Executions:
-    """Plays one script, as often as needed and on any machine, and charges the work to `reply`."""
+    """Runs the hosts of one example, as often as needed and on any build, and counts the work."""
 
     def __init__(
-        self,
-        data: Data,
-        script: Script,
-        builds: Builds,
-        allowance: int | None,
-        monitor: Monitor,
-        reply: Reply,
+        self, builds_for: Callable[[Host], Builds], steps_allowed: int | None, monitor: Monitor
     ) -> None:
-        self._data = data
-        self._case = data.scope.case
-        self._script = script
-        self._builds = builds
+        self.builds_for = builds_for
+        self._steps_allowed = steps_allowed
         self._monitor = monitor
-        self._reply = reply
-        self._untouched: dict[tuple[int, int], list[Buffer]] = {}
-        self.output = ""
-        """What the kernels printed in the first pass. Later ones would only repeat it."""
-        elements = sum([data.initial(name).size for name in self._case.buffers])
-        # One block may rightly walk every buffer many times, and a loop may take a launch for each element.
-        self._allowance = Allowance(allowance, 2**31 + 4096 * elements)
-        self._most_launches = 10_000 + 2 * max(data.scope.sizes.values(), default=0)
+        self._untouched: dict[tuple[Host, int, int], list[Buffer]] = {}
+        self.work = Work()
+        self.trace = Trace()
+        self.output: dict[Host, str] = {}
+        """What each printed in its first execution. Later ones would only repeat it."""
+
+    def has(self, host: Host, build: Build) -> bool:
+        self._monitor.announce(Phase.COMPILE)
+        return build.machine_of(self.builds_for(host)) is not None
 
     def run(
         self,
-        machine: Machine,
-        phase: Phase,
+        host: Host,
+        build: Build,
         poison: int = POISON,
         output_poison: int | None = None,
         stray_byte: int | None = None,
     ) -> Execution:
         """Outputs without a fill hold `output_poison`, by default the same as all other unwritten memory."""
-        if stray_byte is None and Verdict.OUT_OF_BOUNDS_READ in self._case.allow:
+        case, program, builds = host.scope.case, host.program, self.builds_for(host)
+        key = host, poison, poison if output_poison is None else output_poison
+        buffers = self._untouched.pop(key, None) or [
+            _fresh_buffer(spec, *key) for spec in case.buffers.values()
+        ]
+        if stray_byte is None and Verdict.OUT_OF_BOUNDS_READ in case.allow:
             stray_byte = poison
-        allowance = structs.replace(self._allowance, stray_byte=stray_byte)
-        poisons = poison, poison if output_poison is None else output_poison
-        buffers = self._untouched.pop(poisons, None)
-        result = Execution(
-            buffers or [self._fresh_buffer(spec, *poisons) for spec in self._case.buffers.values()]
-        )
-        machine.begin(result.buffers, self._script.symbols, poison, allowance)
+        # One block may rightly walk every buffer many times.
+        per_block = 2**31 + 4096 * sum([buffer.array.size for buffer in buffers])
+        machine = build.machine_of(builds)
+        assert machine is not None
+        machine.begin(buffers, poison, Allowance(self._steps_allowed, per_block, stray_byte))
+        device = Device(machine, builds, buffers, self._monitor, build.phase, case.allow)
         try:
-            self._launch_all(machine, phase, result)
+            host.run(device)
         finally:
-            self._reply.executions += 1
-            self._reply.steps += machine.steps
+            self._count(device, host)
         printed = self._monitor.take_output()
-        self.output = self.output or printed
-        if phase is Phase.CHECKED_LAUNCH and not result.findings:  # The plain build will give the values.
-            self._untouched = {} if self._case.launch_loop else {poisons: result.buffers}
-        elif result.finished:
+        if host.program is not program and self.has(host, build):
+            return self.run(host, build, poison, output_poison, stray_byte)
+        self.output[host] = self.output.get(host) or printed
+        if build.phase is Phase.CHECKED_LAUNCH and all(finding.noted for finding in device.findings):
+            # The plain build will give the values.
+            self._untouched = {key: buffers} if device.buffers_are_fresh else {}
+        elif not device.has_ended:
             machine.download()
-        return result
+        return Execution(buffers, device.findings, machine.checks, device.last_origin, not device.has_ended)
 
-    def note_allowed(self, finding: Finding) -> Finding:
-        return replace(finding, noted=True) if finding.verdict in self._case.allow else finding
+    def run_dry(self, host: Host) -> list[Finding]:
+        """What shows before the first result of a kernel is needed."""
+        program, builds = host.program, self.builds_for(host)
+        specs = host.scope.case.buffers.values()
+        buffers = [
+            Buffer(spec.name, host.data.initial(spec.name), spec.role is Role.INPUT, False) for spec in specs
+        ]
+        machine = builds.dry
+        machine.begin(buffers, POISON, Allowance(0, 0))
+        device = Device(machine, builds, buffers, self._monitor, Phase.LAUNCH, host.scope.case.allow)
+        with suppress(OverBudget):
+            host.run(device)
+        self._monitor.take_output()
+        self._trace(device)
+        return device.findings if host.program is program else self.run_dry(host)
 
-    def _fresh_buffer(self, spec: BufferSpec, poison: int, output_poison: int) -> Buffer:
-        initial, is_input = self._data.initial(spec.name), spec.role is Role.INPUT
-        if spec.unwritten:
-            buffer = Buffer(spec.name, np.empty_like(initial), is_input, unwritten=True)
-            buffer.raw.fill(output_poison if spec.role is Role.OUTPUT else poison)
-        else:
-            buffer = Buffer(spec.name, initial, is_input, unwritten=False)
-            if not is_input or self._case.launch_loop:  # A loop keeps views of its buffers.
-                buffer.make_writable()
-        return buffer
+    def _count(self, device: Device, host: Host) -> None:
+        self.work += Work(1, device.machine.steps, device.host_calls, device.host_bytes)
+        if host.scope.case.launches:
+            self.trace = replace(self.trace, shared_arrays=device.builds.compiled.shared_arrays)
+        elif len(device.launches) >= self.trace.launch_count:
+            self._trace(device)
 
-    def _launch_all(self, machine: Machine, phase: Phase, result: Execution) -> None:
-        calls = self._script.calls(result.buffers)
-        if self._case.launch_loop:
-            calls = _kept_in_step(calls, machine, result.buffers)
-        for number, call in enumerate(calls):
-            result.last_call = call
-            if self._case.launch_loop:
-                self._reply.loop_turns += 1
-                self._reply.loop_blocks.update(extent for extent in call.geometry.block if extent > 1)
-            if not (findings := self._refusals(call, number)):
-                self._monitor.announce(phase, number)
-                findings = machine.launch(call.launch)
-                self._monitor.announce(Phase.HOST)
-            for finding in findings:
-                if not any(_same_site(finding, earlier) for earlier in result.findings):
-                    details = {"launch": str(call)} | {
-                        k: v for k, v in finding.details.items() if k != "launch"
-                    }
-                    result.findings.append(self.note_allowed(replace(finding, details=details)))
-            # A loop would go on from values that a skipped access has spoilt, perhaps for ever.
-            result.cut_short = bool(self._case.launch_loop) and spoils_values(result.findings)
-            if not result.finished:
-                return
-
-    def _refusals(self, call: Call, number: int) -> Sequence[Finding]:
-        if number >= self._most_launches:
-            return [Finding(Verdict.TIMEOUT, f"the launch loop had not ended after {number} launches")]
-        return refusals(call.geometry, self._builds.limits(call.geometry.kernel))
+    def _trace(self, device: Device) -> None:
+        shapes = tuple(
+            islice(dict.fromkeys([each.geometry for each in device.launches[:1000]]), _MOST_TRACED)
+        )
+        kernels = device.machine.compiled.kernels
+        self.trace = Trace(
+            tuple({nbytes for each in shapes for nbytes in kernels[each.kernel].shared_arrays}),
+            shapes,
+            len(device.launches),
+            sum([each.threads for each in device.launches]),
+            max(
+                [each.shared + device.builds.limits(each.kernel).static_shared for each in shapes], default=0
+            ),
+            tuple(device.allocations[:_MOST_TRACED]),
+        )
 
 
-def _same_site(first: Finding, second: Finding) -> bool:
-    return (first.verdict, first.locations, first.buffer) == (second.verdict, second.locations, second.buffer)
-
-
-def _kept_in_step(calls: Iterator[Call], machine: Machine, buffers: list[Buffer]) -> Iterator[Call]:
-    """Lets a launch loop read what the kernel wrote, and the kernel what the loop wrote."""
-    while True:
-        before = {index: buffer.raw.copy() for index, buffer in enumerate(buffers) if not buffer.is_input}
-        call = next(calls, None)
-        changes = {index: buffers[index].raw != old for index, old in before.items()}
-        machine.upload({index: mask for index, mask in changes.items() if mask.any()})
-        if call is None:
-            return
-        yield call
-        machine.download()
+def _fresh_buffer(spec: BufferSpec, host: Host, poison: int, output_poison: int) -> Buffer:
+    initial, is_input = host.data.initial(spec.name), spec.role is Role.INPUT
+    if spec.unwritten:
+        buffer = Buffer(spec.name, np.empty_like(initial), is_input, unwritten=True)
+        buffer.raw.fill(output_poison if spec.role is Role.OUTPUT else poison)
+    else:
+        buffer = Buffer(spec.name, initial, is_input, unwritten=False)
+        if not is_input:
+            buffer.make_writable()
+    return buffer

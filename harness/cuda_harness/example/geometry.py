@@ -1,13 +1,12 @@
 """A launch's kernel, grid and block, which can be judged without any data."""
 
 from collections.abc import Sequence
-from math import prod
 from typing import Any
 
 import numpy as np
-from msgspec import Struct
 
-from cuda_harness.backends.protocol import Dim3
+from cuda_harness.backends.limits import Dim3
+from cuda_harness.backends.protocol import Geometry
 from cuda_harness.build import Program
 from cuda_harness.example.data import Data, unwrap
 from cuda_harness.spec import Scope
@@ -15,21 +14,6 @@ from cuda_harness.spec.case import LaunchSpec
 from cuda_harness.spec.expression import Expression
 from cuda_harness.spec.scope import c_literal
 from cuda_harness.spec.span import Span
-
-
-class Geometry(Struct, frozen=True):
-    kernel: str
-    grid: Dim3
-    block: Dim3
-    shared: int
-
-    @property
-    def threads(self) -> int:
-        return prod(self.grid) * prod(self.block)
-
-    def __str__(self) -> str:
-        parts = [_dim3_text(self.grid), _dim3_text(self.block), *([str(self.shared)] if self.shared else [])]
-        return f"{self.kernel}<<<{', '.join(parts)}>>>"
 
 
 def planned_launches(data: Data) -> list[tuple[LaunchSpec, Geometry]]:
@@ -51,6 +35,8 @@ def program_for(scope: Scope, kernels: Sequence[str]) -> Program:
         options=case.options,
         text=case.source.text,
         first_line=case.source.first_line,
+        other_sources=case.source.others,
+        has_host_code=bool(case.calls),
     )
 
 
@@ -83,10 +69,3 @@ def _macro_text(scope: Scope, expression: Expression) -> str | None:
     if isinstance(value, bool | np.bool_):
         return "1" if value else None
     return None if value is None else c_literal(value)
-
-
-def _dim3_text(extents: Dim3) -> str:
-    x, y, z = extents
-    if z != 1:
-        return f"({x}, {y}, {z})"
-    return f"({x}, {y})" if y != 1 else str(x)

@@ -1,127 +1,94 @@
-"""An example's launches and symbols, packed for a machine."""
+"""Launches as a spec writes them, with its symbols."""
 
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from cuda_harness.backends.protocol import Buffer, Launch
+from cuda_harness.backends.device import Device, refusals
+from cuda_harness.backends.protocol import Builds, Geometry, Launch
 from cuda_harness.build import Compiled
 from cuda_harness.example.arguments import Mismatch, describe, pack, pack_by_value, side_by_side
 from cuda_harness.example.data import Data, assign, unwrap
-from cuda_harness.example.dtypes import read_only
-from cuda_harness.example.geometry import Geometry, dim3
-from cuda_harness.example.views import BufferView
+from cuda_harness.example.geometry import planned_launches, program_for
+from cuda_harness.example.host import Host
+from cuda_harness.findings import Finding
 from cuda_harness.spec.builtins import Struct
-from cuda_harness.spec.case import LaunchSpec
 from cuda_harness.spec.expression import Expression
 from cuda_harness.spec.span import Span
 
-_YIELD_HINT = "Yield dict(kernel=..., grid=..., block=..., args=(...)), and perhaps shared=... too."
 
-
-class NewKernel(Exception):
-    """A launch loop named a kernel that the build lacks. The example starts again with it."""
-
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
-        self.name = name
-
-
-class Call(msgspec.Struct, frozen=True):
-    geometry: Geometry
+class SpecLaunch(msgspec.Struct, frozen=True):
     launch: Launch
     arguments: tuple[Any, ...]
     buffer_names: Sequence[str]
+    locations: tuple[()] = ()
 
     def __str__(self) -> str:
         arguments = (describe(argument, self.buffer_names) for argument in self.arguments)
-        return f"{self.geometry}({', '.join(arguments)})"
+        return f"{self.launch}({', '.join(arguments)})"
+
+    def make(self, device: Device) -> None:
+        device.launch(self.launch, self, device.builds.limits(self.launch.kernel))
 
 
-class LoopBuffers:
-    """What a launch loop gets as `buffers`: `b.cost`, or `b["cost"]`."""
+class LaunchList(Host):
+    def __init__(self, data: Data) -> None:
+        super().__init__(data)
+        self._planned = planned_launches(data)
+        self.program = program_for(self.scope, [geometry.kernel for _, geometry in self._planned])
+        self._launches: list[SpecLaunch] = []
 
-    def __init__(self, buffers: Sequence[Buffer]) -> None:
-        for index, buffer in enumerate(buffers):
-            array = read_only(buffer.array) if buffer.is_input else buffer.array
-            vars(self)[buffer.name] = BufferView.of(array, index)
+    def run(self, device: Device) -> None:
+        self.set_symbols(device)
+        for launch in self.launches(device.builds.compiled):
+            if not device.has_ended:
+                launch.make(device)
 
-    def __getitem__(self, name: str) -> Any:
-        return vars(self)[name]
+    def span_of(self, name: str) -> Span:
+        case = self.scope.case
+        names = [*(spec.kernel for spec, _ in self._planned), *(symbol for symbol, _ in case.symbols)]
+        spans = [each.span for each in names if self.scope.substitute(each) == name]
+        return [*spans, *([case.launch_loop.span] if case.launch_loop else [])][0]
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        """`b.count = 0` writes to the buffer, instead of silently replacing it."""
-        getattr(self, name)[...] = value
+    def refusals(self, builds: Builds) -> Sequence[Finding]:
+        return [found for _, each in self._planned for found in refusals(each, builds.limits(each.kernel))]
 
-
-class Script:
-    """What to launch on one kind of data."""
-
-    def __init__(
-        self, data: Data, planned: Sequence[tuple[LaunchSpec, Geometry]], compiled: Compiled
-    ) -> None:
-        self._data = data
-        self._scope = scope = data.scope
-        self._compiled = compiled
-        self._names = list(scope.case.buffers)
-        symbols = [(scope.substitute(name), value) for name, value in scope.case.symbols]
-        self.symbols = {name: self._symbol(name, value) for name, value in symbols}
-        self._fixed_calls = [
-            self._call(geometry, unwrap(scope.evaluate(spec.args, self._view)), spec.args.span)
-            for spec, geometry in planned
+    def launches(self, compiled: Compiled) -> list[SpecLaunch]:
+        self._launches = self._launches or [
+            self.packed(geometry, unwrap(self.scope.evaluate(spec.args, self.view)), spec.args.span, compiled)
+            for spec, geometry in self._planned
         ]
+        return self._launches
 
-    def calls(self, buffers: Sequence[Buffer]) -> Iterator[Call]:
-        loop = self._scope.case.launch_loop
-        return self._run_loop(loop, LoopBuffers(buffers)) if loop else iter(self._fixed_calls)
-
-    def _view(self, name: str) -> BufferView:
-        return BufferView.of(self._data.initial(name), self._names.index(name))
-
-    def _call(self, geometry: Geometry, arguments: tuple[Any, ...], span: Span) -> Call:
-        parameters = self._compiled.kernels[geometry.kernel].parameters
+    def packed(
+        self, shape: Geometry, arguments: tuple[Any, ...], span: Span, compiled: Compiled
+    ) -> SpecLaunch:
+        parameters = compiled.kernels[shape.kernel].parameters
         try:
             packed, pointers = pack(arguments, parameters)
         except Mismatch as mismatch:
-            table = side_by_side(arguments, parameters, self._names, mismatch.position)
-            raise self._scope.error(span, f"{geometry.kernel}: {mismatch}", table) from None
-        launch = Launch(geometry.kernel, geometry.grid, geometry.block, geometry.shared, packed, pointers)
-        return Call(geometry, launch, arguments, self._names)
+            table = side_by_side(arguments, parameters, self.buffer_names, mismatch.position)
+            raise self.scope.error(span, f"{shape.kernel}: {mismatch}", table) from None
+        launch = Launch(shape.kernel, shape.grid, shape.block, shape.shared, packed, pointers)
+        return SpecLaunch(launch, arguments, self.buffer_names)
 
-    def _run_loop(self, loop: Expression, buffers: LoopBuffers) -> Iterator[Call]:
-        launches = self._scope.evaluate(loop, lambda name: buffers if name == "buffers" else buffers[name])
-        if not isinstance(launches, Generator | list | tuple):
-            hint = "`launch` is a mapping with kernel, grid and block, a list of them, or a generator's call."
-            raise self._scope.error(loop.span, f"expected launches, got {launches!r:.60}", hint)
-        for launch in self._guarded(iter(launches), loop.span):
-            yield self._yielded_call(launch, loop.span)
+    def symbols(self, compiled: Compiled) -> dict[str, bytes]:
+        named = ((self.scope.substitute(name), value) for name, value in self.scope.case.symbols)
+        return {name: self._symbol(name, value, compiled) for name, value in named}
 
-    def _guarded(self, launches: Iterator[Any], span: Span) -> Iterator[Any]:
-        try:
-            yield from launches
-        except Exception as error:
-            raise self._scope.raised(span, error) from None
+    def set_symbols(self, device: Device) -> None:
+        for name, value in self.symbols(device.builds.compiled).items():
+            device.write(device.variable(name)[0], slice(0, len(value)), np.frombuffer(value, np.uint8))
 
-    def _yielded_call(self, launch: Any, span: Span) -> Call:
-        keys = set(launch) - {"args", "shared"} if isinstance(launch, Mapping) else None
-        if keys != {"kernel", "grid", "block"}:
-            given = f"the keys {', '.join(map(str, launch))}" if keys else f"{launch!r:.60}"
-            raise self._scope.error(span, f"the loop yielded {given}", _YIELD_HINT)
-        if (kernel := str(launch["kernel"])) not in self._compiled.kernels:
-            raise NewKernel(kernel)
-        grid, block = (dim3(launch[key], self._scope, span) for key in ("grid", "block"))
-        geometry = Geometry(kernel, grid, block, self._scope.integer(launch.get("shared", 0), span))
-        return self._call(geometry, unwrap([launch.get("args", ())]), span)
-
-    def _symbol(self, name: str, expression: Expression) -> bytes:
+    def _symbol(self, name: str, expression: Expression, compiled: Compiled) -> bytes:
         """As with `cudaMemcpyToSymbol`, a shorter value sets the start of the variable."""
-        variable = self._compiled.symbols[name]
-        value = self._scope.evaluate(expression, self._view)
+        variable = compiled.symbols[name]
+        value = self.scope.evaluate(expression, self.view)
 
         def error(problem: str) -> Exception:
-            return self._scope.error(expression.span, f"the value for {name} {problem}")
+            return self.scope.error(expression.span, f"the value for {name} {problem}")
 
         if variable.type.dtype is not None and not isinstance(value, Struct):
             array = np.empty(np.shape(value), variable.type.dtype)

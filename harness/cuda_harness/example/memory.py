@@ -8,7 +8,7 @@ import numpy as np
 from cuda_harness.errors import CaseError
 from cuda_harness.example.data import Data
 from cuda_harness.example.dtypes import Array, bits, components, same_bytes
-from cuda_harness.example.execution import POISON, Execution, spoils_values
+from cuda_harness.example.execution import POISON, Execution
 from cuda_harness.example.regions import describe_region, error_map, first_index, subscript
 from cuda_harness.example.selection import (
     Selected,
@@ -19,7 +19,7 @@ from cuda_harness.example.selection import (
     overwritten,
     select,
 )
-from cuda_harness.findings import Finding, Verdict
+from cuda_harness.findings import Finding, Verdict, spoils_values
 from cuda_harness.spec import Scope
 from cuda_harness.spec.case import Role
 from cuda_harness.spec.expression import Expression

@@ -1,9 +1,12 @@
 """What is asked of an example, and what comes back. No array is in either."""
 
+from collections.abc import Iterable
 from enum import Enum, StrEnum, auto
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
+from cuda_harness.backends.protocol import Geometry
 from cuda_harness.findings import Check, Finding, Verdict
 
 
@@ -36,27 +39,6 @@ class LazyPass(Struct, frozen=True, order=True, array_like=True):
     only_by_tolerance: bool = False
 
 
-class Phase(StrEnum):
-    """Announced before it starts, so that a death or a hang can be charged to it."""
-
-    COMPILE = "compiling"
-    HOST = "making data or evaluating the reference"
-    CHECKED_LAUNCH = "running the bounds-checked build"
-    LAUNCH = "running the kernel"
-    RACE_CHECK = "running the race checker"
-
-
-class Monitor:
-    """The process around an example. This one listens to nothing."""
-
-    def announce(self, phase: Phase, launch: int = 0) -> None:
-        """`launch` counts within a pass."""
-
-    def take_output(self) -> str:
-        """What has been printed since the last call."""
-        return ""
-
-
 class Request(Struct, frozen=True, array_like=True):
     sizes: dict[str, int]
     kinds: tuple[DataKind, ...] = tuple(DataKind)
@@ -65,39 +47,80 @@ class Request(Struct, frozen=True, array_like=True):
     races: bool = True
     """On a GPU, whether to run the CPU checker too."""
     allowance: int | None = None
-    """Steps of emulation for each pass."""
+    """Steps of emulation for each execution."""
     exhaustive: bool = False
     """Go on to the other kinds of data after one has failed."""
     audit: bool = False
     """See whether a lazy kernel would have passed, even where the tolerance is the default."""
+    dry: bool = False
+    """Run no kernel, and only see what would be launched."""
 
 
-class Reply(Struct, array_like=True):
-    findings: list[Finding] = field(default_factory=list)
-    checks: set[Check] = field(default_factory=set)
-    dropped: dict[Check, str] = field(default_factory=dict)
-    """Checks that were asked for and could not run, with the cause."""
-    over_budget: bool = False
-    """The allowance was the cause of a skip or a dropped check."""
-    unsupported: bool = False
-    """The cause of the skip is something that the back end cannot run."""
-    skipped: str | None = None
-    kind: DataKind = DataKind.MIXED
-    """The data that gave the verdict."""
+class Obstacle(Enum):
+    """Why an example was skipped, or a check dropped."""
+
+    BUDGET = auto()
+    UNSUPPORTED = auto()
+
+
+class Work(Struct, frozen=True, array_like=True):
+    executions: int = 0
+    steps: int = 0
+    host_calls: int = 0
+    host_bytes: int = 0
+    """As `Device` counts them."""
     cost_a_worker: bool = False
     """The process had to be replaced."""
-    executions: int = 0
-    loop_turns: int = 0
-    """Launches made by a launch loop, each of which copies the buffers back."""
-    steps: int = 0
-    would_pass: set[LazyPass] | None = None
-    """The audit's answer."""
+
+    def __add__(self, other: "Work") -> "Work":
+        return Work(
+            self.executions + other.executions,
+            self.steps + other.steps,
+            self.host_calls + other.host_calls,
+            self.host_bytes + other.host_bytes,
+            self.cost_a_worker or other.cost_a_worker,
+        )
+
+
+class Trace(Struct, frozen=True, array_like=True):
+    """What the spec does not show of the launches."""
+
     shared_arrays: tuple[int, ...] = ()
-    warnings: set[str] = field(default_factory=set)
-    """About the case, in words that are the same for every example."""
-    loop_blocks: set[int] = field(default_factory=set)
-    """The block extents in a launch loop, which the spec does not show."""
+    launches: tuple[Geometry, ...] = ()
+    """Those of a loop or of host code: the first few that differ."""
+    launch_count: int = 0
+    threads: int = 0
+    """In all of them."""
+    most_shared: int = 0
+    """Static and dynamic together."""
+    allocations: tuple[int, ...] = ()
+
+
+class Audit(Struct, frozen=True, array_like=True):
+    """Of the case, not of the kernel."""
+
+    would_pass: frozenset[LazyPass] | None = None
+    """None where no value was judged."""
+    warnings: frozenset[str] = frozenset()
+    """In words that are the same for every example."""
+
+
+class Reply(Struct, frozen=True, array_like=True):
+    findings: tuple[Finding, ...] = ()
+    checks: frozenset[Check] = frozenset()
+    dropped: dict[Check, str] = field(default_factory=dict)
+    """Checks that were asked for and could not run, with the cause."""
+    skipped: str | None = None
+    obstacle: Obstacle | None = None
+    kind: DataKind = DataKind.MIXED
+    """The data that gave the verdict."""
+    work: Work = Work()
+    trace: Trace = Trace()
+    audit: Audit = Audit()
     output: str = ""
+
+    def without(self, checks: Iterable[Check], cause: str) -> "Reply":
+        return replace(self, dropped=self.dropped | dict.fromkeys(checks, cause))
 
     @property
     def verdict(self) -> Verdict:

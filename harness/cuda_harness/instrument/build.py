@@ -10,7 +10,7 @@ from cuda_harness.build.toolchain import run_tool, toolchain
 from cuda_harness.errors import Unsupported
 from cuda_harness.findings import Location
 from cuda_harness.instrument.arrays import Arrays
-from cuda_harness.instrument.debug import RESITEMENTS, SITE_PARAMETER, Context, DebugRewriter
+from cuda_harness.instrument.debug import REPLACEMENTS, SITE_PARAMETER, Context, DebugRewriter
 from cuda_harness.instrument.optimized import OptimizedRewriter
 from cuda_harness.instrument.tags import STATE
 from cuda_harness.ptx.ir import Module, Symbol, SymbolByte
@@ -76,7 +76,7 @@ def instrument(module: Module, entries: list[str], optimized: bool) -> CheckedBu
             rewriter = (OptimizedRewriter if optimized else DebugRewriter)(function, context)
             rewriter.rewrite()
             least_shared[function.name] = rewriter.shared_span
-        elif function.name not in (*RESITEMENTS, "malloc", "free"):
+        elif function.name not in (*REPLACEMENTS, "malloc", "free"):
             raise Unsupported(f"a call of {ptx.display_name(function.name)} cannot be bounds-checked")
     tagged = [
         TaggedArray(arrays.ids[n], n, ptx.display_name(n), v.nbytes) for n, v in arrays.variables.items()

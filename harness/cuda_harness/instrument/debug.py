@@ -24,7 +24,7 @@ from cuda_harness.ptx.printer import render_operand
 
 SITE_PARAMETER = Variable("harness_callers_site", "param", "b32", 4)
 """Added to device functions, so that an access in library code is charged to the user's line."""
-RESITEMENTS = {"__assertfail": "__harness_assert", "vprintf": "__harness_printf"}
+REPLACEMENTS = {"__assertfail": "__harness_assert", "vprintf": "__harness_printf"}
 _STAND_IN = "harness_stand_in"
 _SHARED_WINDOW = SHARED_TAG << GLOBAL_SHIFT
 
@@ -162,7 +162,7 @@ class DebugRewriter:
         at = next(at for at, operand in enumerate(operands) if not isinstance(operand, Group))
         target = operands[at]
         if isinstance(target, Symbol) and (
-            target.name in RESITEMENTS or target.name in self.context.takes_site
+            target.name in REPLACEMENTS or target.name in self.context.takes_site
         ):
             name = f"harness_site{len(self.out.body)}"
             self.out.emit(f".param .b32 {name}")
@@ -171,7 +171,7 @@ class DebugRewriter:
                 item for group in operands[at + 1 :] if isinstance(group, Group) for item in group.items
             ]
             operands[at:] = (
-                Symbol(RESITEMENTS.get(target.name, target.name)),
+                Symbol(REPLACEMENTS.get(target.name, target.name)),
                 Group("(", (*arguments, Symbol(name))),
             )
         self.out.body.append(replace(instruction, operands=tuple(operands)))

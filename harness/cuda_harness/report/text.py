@@ -69,12 +69,23 @@ def failure_rows(test: TestRecord, failure: Failure) -> list[tuple[str, str]]:
 def render_failure(test: TestRecord, failure: Failure) -> str:
     paragraphs = [
         failure_headline(failure),
-        "\n".join(_source_text(failure, location) for location in culprits(failure)),
+        "\n".join(_source_text(at, failure.source_lines.get(str(at))) for at in culprits(failure)),
         _rows_text(failure_rows(test, failure)),
         _output_text(failure.output),
         f"Reproduce: {failure.reproduce}",
     ]
     return "\n\n".join(filter(None, paragraphs))
+
+
+def render_finding(finding: Finding) -> str:
+    """On its own, outside any test."""
+    lines = (_source_text(location, location.source_line()) for location in finding.locations)
+    paragraphs = (
+        f"{finding.verdict}: {finding.message}",
+        "\n".join(lines),
+        _rows_text([*finding.details.items()]),
+    )
+    return printable("\n\n".join(filter(None, paragraphs)))
 
 
 def _how_sizes_were_found(failure: Failure) -> str:
@@ -100,8 +111,7 @@ def _pattern_row(test: TestRecord) -> str | None:
     return pattern and f"{pattern} (agrees with all {counted(len(test.examples_run), 'size')} run)"
 
 
-def _source_text(failure: Failure, location: Location) -> str:
-    line = failure.source_lines.get(str(location))
+def _source_text(location: Location, line: str | None) -> str:
     return f"  {location}" + (f"\n    {location.line} | {line.rstrip()}" if line else "")
 
 

@@ -35,6 +35,7 @@ _SHOWN_BY = {
     Verdict.CRASH: "cuda-gdb -ex run {}",
     Verdict.UNDEFINED_BEHAVIOR: _MEMCHECK,
     Verdict.BARRIER_DIVERGENCE: "compute-sanitizer --tool synccheck {}",
+    Verdict.HOST_ERROR: _MEMCHECK,
     Verdict.TIMEOUT: "cuda-gdb -ex run {}  # Ctrl-C shows where it is.",
     Verdict.RACE: "compute-sanitizer --tool racecheck {}  # It sees shared memory only.",
     Verdict.UNINITIALIZED_READ: f"compute-sanitizer --tool initcheck {{}} {NO_POISON}",

@@ -45,6 +45,7 @@ def inlined(program: Program, library_dirs: tuple[str, ...]) -> tuple[str, list[
     lines += (inliner.expand(f'#include "{header}"', program.source) for header in headers)
     lines += (f"#define {name} {value}" for name, value in program.defines)
     lines.append(inliner.file(program.source, program.text))
+    lines += map(inliner.file, program.other_sources)
     return "\n".join(lines), kept
 
 

@@ -1,21 +1,24 @@
 """What the host does in an example, as a list of launches and writes."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
+from cuda_harness.backends.buffer import Buffer, Bytes
+from cuda_harness.backends.device import Device
 from cuda_harness.backends.emulation import CpuBuilds
-from cuda_harness.backends.protocol import Allowance, Buffer, Launch, Machine
+from cuda_harness.backends.monitor import Monitor
 from cuda_harness.build import Compiled, Program
 from cuda_harness.errors import CaseError, Unsupported
+from cuda_harness.example.calls import Call, HostCalls, PackedCall
 from cuda_harness.example.data import Data
 from cuda_harness.example.dtypes import Array
-from cuda_harness.example.execution import Executions
-from cuda_harness.example.geometry import planned_launches, program_for
-from cuda_harness.example.launches import Call, NewKernel, Script
-from cuda_harness.example.request import Monitor, Phase, Reply
-from cuda_harness.findings import Finding
+from cuda_harness.example.execution import PLAIN, Executions
+from cuda_harness.example.launch_loop import LaunchLoop
+from cuda_harness.example.launches import LaunchList, SpecLaunch
+from cuda_harness.host import Library
 
 
 @dataclass(frozen=True)
@@ -33,75 +36,51 @@ class Recording:
     program: Program
     compiled: Compiled
     symbols: Mapping[str, bytes]
-    history: list[Call | Write] = field(default_factory=list)
+    history: Sequence[SpecLaunch | Write | tuple[Call, PackedCall]]
     complete: bool = True
     """False where a fault cut a launch loop short, so that the buffers never get their final values."""
 
 
 def record(data: Data) -> Recording:
-    if data.scope.case.launch_loop:
-        return _record_loop(data)
-    planned = planned_launches(data)
-    program = program_for(data.scope, [geometry.kernel for _, geometry in planned])
-    compiled = CpuBuilds(program).compiled
-    script = Script(data, planned, compiled)
-    return Recording(program, compiled, script.symbols, list(script.calls([])))
+    if loop := data.scope.case.launch_loop:
+        return _record_loop(_RecordedLoop(data, loop, []))
+    if data.scope.case.calls:
+        calls = HostCalls(data)
+        compiled = CpuBuilds(calls.program).compiled
+        return Recording(
+            calls.program,
+            compiled,
+            {},
+            [(each, calls.packed(each, Library.of(compiled))) for each in calls.calls],
+        )
+    host = LaunchList(data)
+    compiled = CpuBuilds(host.program).compiled
+    return Recording(host.program, compiled, host.symbols(compiled), host.launches(compiled))
 
 
-def _record_loop(data: Data) -> Recording:
+class _RecordedLoop(LaunchLoop):
+    def run(self, device: Device) -> None:
+        self.history: list[SpecLaunch | Write] = []
+        super().run(device)
+
+    def make(self, launch: SpecLaunch, device: Device) -> None:
+        self.history.append(launch)
+        super().make(launch, device)
+
+    def send_changes(self, buffer: Buffer, before: Bytes, device: Device) -> None:
+        self.history += _writes(buffer, before != buffer.raw)
+        super().send_changes(buffer, before, device)
+
+
+def _record_loop(loop: _RecordedLoop) -> Recording:
     """What a loop does depends on what its kernels write, so they have to run."""
-    kernels: list[str] = []
-    while True:
-        program = program_for(data.scope, kernels)
-        try:
-            builds = CpuBuilds(program)
-            script = _RecordedScript(data, [], builds.compiled)
-            recording = script.recording = Recording(program, builds.compiled, script.symbols)
-            executions = Executions(data, script, builds, None, Monitor(), Reply())
-            result = executions.run(_RecordedMachine(builds.main, recording), Phase.LAUNCH)
-        except NewKernel as new:
-            kernels.append(new.name)
-            continue
-        except Unsupported as cause:
-            raise CaseError(f"a launch loop is recorded on the CPU, which cannot run it: {cause}") from None
-        recording.complete = result.finished
-        return recording
-
-
-class _RecordedScript(Script):
-    recording: Recording
-
-    def calls(self, buffers: Sequence[Buffer]) -> Iterator[Call]:
-        for call in super().calls(buffers):
-            self.recording.history.append(call)
-            yield call
-
-
-class _RecordedMachine:
-    def __init__(self, machine: Machine, recording: Recording) -> None:
-        self._machine = machine
-        self._history = recording.history
-        self._done = 0
-        self.checks, self.steps = machine.checks, 0
-
-    def begin(
-        self, buffers: Sequence[Buffer], symbols: Mapping[str, bytes], poison: int, allowance: Allowance
-    ) -> None:
-        self._buffers = buffers
-        self._machine.begin(buffers, symbols, poison, allowance)
-
-    def launch(self, launch: Launch) -> list[Finding]:
-        return self._machine.launch(launch)
-
-    def download(self) -> None:
-        self._machine.download()
-
-    def upload(self, changed: Mapping[int, Array]) -> None:
-        writes = [write for index, mask in changed.items() for write in _writes(self._buffers[index], mask)]
-        # The loop made them on its way to the launch that it has just yielded.
-        self._history[self._done : self._done] = writes
-        self._done = len(self._history)
-        self._machine.upload(changed)
+    build = cache(CpuBuilds)
+    try:
+        result = Executions(lambda host: build(host.program), None, Monitor()).run(loop, PLAIN)
+    except Unsupported as cause:
+        raise CaseError(f"a launch loop is recorded on the CPU, which cannot run it: {cause}") from None
+    compiled = build(loop.program).compiled
+    return Recording(loop.program, compiled, loop.symbols(compiled), loop.history, result.finished)
 
 
 def _writes(buffer: Buffer, changed_bytes: Array) -> Iterator[Write]:

@@ -5,10 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from cuda_harness.backends.protocol import Dim3
+from cuda_harness.backends.limits import Dim3
 from cuda_harness.build import Parameter
+from cuda_harness.build.signature import C_NAMES
+from cuda_harness.example.call_arguments import STREAM, OnHost
+from cuda_harness.example.calls import Call, PackedCall
 from cuda_harness.example.data import Data
-from cuda_harness.example.launches import Call
+from cuda_harness.example.launches import SpecLaunch
 from cuda_harness.example.views import BufferView
 from cuda_harness.repro.expectations import Target, targets
 from cuda_harness.repro.literals import Tables, c_type, comment, scalar, string
@@ -63,10 +66,55 @@ class Main:
             if isinstance(step, Write):
                 values = self._tables.bytes_of(step.values, f"written_{step.buffer}")
                 yield f"d_{step.buffer}.write({step.offset}, {values});"
-            else:
+            elif isinstance(step, SpecLaunch):
                 yield self._launch(step)
+            else:
+                yield from self._call(*step)
 
-    def _launch(self, call: Call) -> str:
+    def _call(self, call: Call, packed: PackedCall) -> Iterator[str]:
+        triples = zip(call.arguments, call.function.own_types, packed.parameters, strict=True)
+        arguments = ", ".join(self._passed(*each, packed.data) for each in triples)
+        text = f"{_global(call.function.name)}({arguments})"
+        on_host = {call.buffer_names[each.view.index] for each in call.arguments if isinstance(each, OnHost)}
+        results = [f"repro_{name}" for name in call.spec.results]
+        lines = [f"repro::OnHost on_host_{name}{{d_{name}}};" for name in sorted(on_host)]
+        target = results[0] if len(results) == 1 else f"[{', '.join(results)}]"
+        lines += [
+            "repro::wait();",
+            f"const auto {target} = {text};" if results else f"{text};",
+            "repro::wait();",
+        ]
+        for name, result in zip(call.spec.results, results, strict=True):
+            dtype = self._data.initial(name).dtype
+            element = C_NAMES.get(dtype.name, f"std::decay<decltype({result})>::type")
+            lines.append(f"repro::deliver<{element}>(d_{name}, {result}, 0);")
+        yield from ("{", *(f"    {line}" for line in lines), "}") if on_host or results else lines
+
+    def _passed(self, argument: Any, own_type: str, parameter: Parameter, packed: bytes) -> str:
+        """With the very type that the case's call had, so that the same overload is chosen."""
+        wanted = parameter.type
+        if argument is STREAM:
+            return "repro::stream()"
+        if not wanted.is_pointer:
+            value = self._argument(argument, parameter, packed)
+            is_plain = (
+                wanted.dtype not in (None, "float16", "bfloat16")
+                and wanted.lanes == 1
+                and not wanted.is_disguised
+            )
+            return value if is_plain else f"repro::Converted{{{value}}}"
+        view = argument.view if isinstance(argument, OnHost) else argument
+        if not isinstance(view, BufferView):
+            return "nullptr"
+        name = list(self._case.buffers)[view.index]
+        start = f"on_host_{name}.start()" if isinstance(argument, OnHost) else f"d_{name}.start"
+        start += f" + {view.offset}" if view.offset else ""
+        if wanted.is_disguised:
+            return f"repro::Referent{{{start}}}"
+        is_own = str(wanted).removeprefix("const ") == own_type and "long" not in own_type
+        return f"reinterpret_cast<{own_type}>({start})" if is_own else f"repro::Converted{{{start}}}"
+
+    def _launch(self, call: SpecLaunch) -> str:
         launch = call.launch
         parameters = self._recording.compiled.kernels[launch.kernel].parameters
         pairs = zip(call.arguments, parameters, strict=True)

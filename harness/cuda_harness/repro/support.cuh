@@ -96,6 +96,50 @@ void launch(Kernel* kernel, dim3 grid, dim3 block, size_t shared, std::vector<Ar
     check(cudaDeviceSynchronize(), "the kernel failed");
 }
 
+// An argument of host code, which takes the type of its parameter.
+struct Converted {
+    Argument value;
+    template <class T> operator T() const {
+        T result;
+        std::memcpy(&result, value.data.data(), sizeof result);
+        return result;
+    }
+};
+
+struct Referent {
+    char* start;
+    template <class T> operator T&() const { return *reinterpret_cast<T*>(start); }
+};
+
+// A buffer in host memory, for as long as one call takes.
+struct OnHost {
+    const Buffer& buffer;
+    Bytes contents = buffer.read();
+    ~OnHost() { buffer.write(0, contents); }
+    char* start() { return reinterpret_cast<char*>(contents.data()); }
+};
+
+inline cudaStream_t stream() {
+    static cudaStream_t made;
+    if (!made) check(cudaStreamCreateWithFlags(&made, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
+    return made;
+}
+
+template <class Element, class T> auto deliver(const Buffer& buffer, const T& vector, int) -> decltype(void(vector.data())) {
+    const std::vector<Element> values(vector.begin(), vector.end());
+    buffer.write(0, bytes(values.data(), values.size() * sizeof(Element)));
+}
+
+template <class Element, class T> void deliver(const Buffer& buffer, const T& result, long) {
+    const Element value = result;
+    buffer.write(0, bytes(&value, sizeof value));
+}
+
+inline void wait() {
+    check(cudaGetLastError(), "the host code left an error");
+    check(cudaDeviceSynchronize(), "a kernel failed");
+}
+
 struct Bool {
     uint8_t bits;
     operator long double() const { return bits != 0; }

@@ -1,14 +1,14 @@
 """One test: the search, and the examples that it asks for."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 
 from msgspec.structs import replace
 
 from cuda_harness.example.checks import NOT_JUDGED
 from cuda_harness.example.excuses import entries_at, excused, is_named_by
-from cuda_harness.example.request import Bounds, LazyPass, Reply, Request
+from cuda_harness.example.request import Bounds, LazyPass, Obstacle, Reply, Request
 from cuda_harness.findings import Check, Finding, Verdict
 from cuda_harness.report.record import ExampleRecord
 from cuda_harness.runner.case_sizes import CaseSizes
@@ -21,6 +21,7 @@ from cuda_harness.search import Bug, Conclusion, NothingAdmissible, Origin, Prob
 from cuda_harness.spec import Case
 
 _REPLAY_ALLOWANCE = 10**11
+_FIRST_STEP_ALLOWANCE = 2**35
 
 
 class CannotRun(Exception):
@@ -39,7 +40,7 @@ class CaseSearch:
         self.case = case
         self.case_sizes = case_sizes
         self.examples: dict[Sizes, Example] = {}
-        self.would_pass: set[LazyPass] | None = None
+        self.would_pass: frozenset[LazyPass] | None = None
         """The lazy outputs that every example so far would have accepted."""
         self.warnings: set[str] = set()
         self.shown: set[int] = set()
@@ -48,17 +49,25 @@ class CaseSearch:
         self._plan = plan
         self._worker = worker
         self._progress = progress
+        self._first_steps: Sequence[Sizes] = ()
         self._probe = cache(case_sizes.probe)
 
     def explore(self, settings: Settings, first: Iterable[Mapping[str, int]]) -> Conclusion:
         case_sizes, size_names = self.case_sizes, self.case.size_names
-        problem = Problem(
-            case_sizes.axes, case_sizes.strides(), case_sizes.limits, self._probe, self._run, self._awaited
-        )
         regressions = [
             tuple(map(each.__getitem__, size_names)) for each in first if set(each) == set(size_names)
         ]
         try:
+            self._first_steps = case_sizes.survey()
+            problem = Problem(
+                case_sizes.axes,
+                case_sizes.strides(),
+                case_sizes.limits,
+                self._probe,
+                self._run,
+                self._awaited,
+                self._first_steps,
+            )
             conclusion = search(
                 problem, self._plan.budget, seed=settings.seed, first=regressions, sweep=settings.sweep
             )
@@ -85,6 +94,16 @@ class CaseSearch:
         bugs = [Bug(example.bug, example.reply.is_excused, sizes, sizes, None)] if example.bug else []
         return Conclusion(bugs, None, {})
 
+    def conclusion_so_far(self) -> Conclusion:
+        """For a search that was cut short."""
+        found: dict[object, list[Sizes]] = {}
+        for sizes, example in self.examples.items():
+            if example.bug:
+                found.setdefault(example.bug, []).append(sizes)
+        return Conclusion(
+            [Bug(key, False, sizes[0], min(sizes), None) for key, sizes in found.items()], None, {}
+        )
+
     def _confirmed(self, bugs: Iterable[Bug]) -> list[Bug]:
         """With every check, a wrong value at a large size may prove to be the race seen at a small one."""
         distinct: dict[object, Bug] = {}
@@ -101,7 +120,7 @@ class CaseSearch:
         example = self.examples[sizes]
         reply = example.reply
         found = excused([*reply.findings, *findings], self.case_sizes.scope(sizes))
-        amended = replace(reply, checks=reply.checks | {check}, findings=found)
+        amended = replace(reply, checks=reply.checks | {check}, findings=tuple(found))
         return self._keep(sizes, example.origin, amended)
 
     def _run(self, sizes: Sizes, origin: Origin, thorough: bool) -> Result:
@@ -110,15 +129,17 @@ class CaseSearch:
         request = self._checker.limit(
             self._plan.request(self.case_sizes.named(sizes), probe, thorough), origin
         )
-        reply = self._worker.examine(request if self.would_pass == set() else replace(request, audit=True))
-        self._checker.charge(request, reply, probe)
-        if reply.unsupported and not reply.findings and not self.examples:
-            self.warnings |= reply.warnings
+        if sizes in self._first_steps and not self._plan.on_gpu:
+            request = replace(request, allowance=_FIRST_STEP_ALLOWANCE)
+        reply = self._worker.examine(
+            request if self.would_pass == frozenset() else replace(request, audit=True)
+        )
+        reply = self._checker.charge(request, reply, probe)
+        if reply.obstacle is Obstacle.UNSUPPORTED and not reply.verdict.is_failure and not self.examples:
+            self.warnings |= reply.audit.warnings
             raise CannotRun(reply.skipped)
-        if reply.would_pass is not None:
-            self.would_pass = (
-                reply.would_pass if self.would_pass is None else self.would_pass & reply.would_pass
-            )
+        if (lazy := reply.audit.would_pass) is not None:
+            self.would_pass = lazy if self.would_pass is None else self.would_pass & lazy
         if reply.verdict.is_failure and not reply.is_excused:
             # A check that was left out might give the verdict on record.
             listed = (
@@ -126,8 +147,8 @@ class CaseSearch:
             )
             if any(verdict.rank < reply.verdict.rank for verdict in listed):
                 reply = self._replay_in_full(request.sizes, reply)
-        too_large = reply.verdict is Verdict.SKIPPED and reply.over_budget
-        inconclusive = self._checker.withhold_pass(reply) or reply.verdict is Verdict.SKIPPED
+        too_large = reply.verdict is Verdict.SKIPPED and reply.obstacle is Obstacle.BUDGET
+        reply = self._checker.without_a_doubtful_pass(reply)
         example = self._keep(sizes, origin, reply)
         return Result(
             bug=example.bug,
@@ -135,9 +156,9 @@ class CaseSearch:
             excused=example.reply.is_excused,
             needs_thorough=reply.kind is not request.kinds[0],
             skipped=too_large,
-            inconclusive=inconclusive,
+            inconclusive=reply.verdict is Verdict.SKIPPED,
             capped_work=self._plan.checker_work(reply, probe),
-            strides=self.case_sizes.shared_lengths(reply.shared_arrays) | reply.loop_blocks,
+            strides=self.case_sizes.strides_in(reply.trace),
         )
 
     def _awaited(self, sizes: Sizes) -> bool:
@@ -147,21 +168,21 @@ class CaseSearch:
     def _replay_in_full(self, sizes: dict[str, int], reply: Reply) -> Reply:
         """With the checks that a budget left out, where they could give a verdict that ranks higher."""
         lacks_bounds = Check.BOUNDS_OPTIMIZED in reply.checks and Check.BOUNDS not in reply.checks
-        lacks_races = reply.over_budget and reply.verdict.rank >= Verdict.TIMEOUT.rank
+        lacks_races = reply.obstacle is Obstacle.BUDGET and reply.verdict.rank >= Verdict.TIMEOUT.rank
         if not lacks_bounds and not lacks_races:
             return reply
         again = self._worker.examine(Request(sizes, (reply.kind,), Bounds.DEBUG, allowance=_REPLAY_ALLOWANCE))
         return again if again.verdict.rank <= reply.verdict.rank else reply
 
     def _keep(self, sizes: Sizes, origin: Origin, reply: Reply) -> Example:
-        self.warnings |= reply.warnings
+        self.warnings |= reply.audit.warnings
         if reply.verdict.is_failure:
             entries = entries_at(self.case_sizes.scope(sizes)).items()
             self.shown.update(
                 index for index, entry in entries if any(is_named_by(entry, each) for each in reply.findings)
             )
-        if reply.is_excused and self.case.expect and Check.VALUES not in reply.checks:
-            reply.dropped.setdefault(Check.VALUES, NOT_JUDGED)
+        if reply.is_excused and self.case.expect and Check.VALUES not in {*reply.checks, *reply.dropped}:
+            reply = reply.without([Check.VALUES], NOT_JUDGED)
         earlier = self.examples.get(sizes)
         example = Example(self.case_sizes.named(sizes), earlier.origin if earlier else origin, reply)
         if not (earlier and reply.verdict is Verdict.SKIPPED):

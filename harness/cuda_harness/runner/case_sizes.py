@@ -1,20 +1,25 @@
 """What the case itself says about its sizes: where the boundaries are, and what each choice costs."""
 
 import ast
-from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property, reduce
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, cached_property, reduce
 from math import prod
 from typing import Any
 
 import numpy as np
 
-from cuda_harness.backends.protocol import Limits
-from cuda_harness.example.data import Data
-from cuda_harness.example.geometry import Geometry, planned_launches, program_for
-from cuda_harness.example.request import DataKind
+from cuda_harness.backends.limits import SHARED_WITHOUT_OPT_IN, Limits
+from cuda_harness.backends.protocol import Geometry
+from cuda_harness.example.data import Data, buffer_bytes
+from cuda_harness.example.examiner import DRY_RUN_FIRST
+from cuda_harness.example.geometry import planned_launches, program_for
+from cuda_harness.example.request import DataKind, Reply, Trace
+from cuda_harness.findings import Verdict
 from cuda_harness.runner.formulas import FUNCTIONS, Formulas, divisors, integer, integers, items
 from cuda_harness.runner.profiles import Plan
-from cuda_harness.search import Axis, Probe, Sizes
+from cuda_harness.runner.survey import Survey, survey
+from cuda_harness.search import Axis, Probe, Problem, Result, Sizes, within
+from cuda_harness.search.space import Space
 from cuda_harness.spec import Case, Scope
 from cuda_harness.spec.builtins import DTYPES
 from cuda_harness.spec.case import SizeSpec, Variant
@@ -23,20 +28,30 @@ from cuda_harness.spec.expression import Expression
 _WARP_AND_VECTORS = frozenset({2, 4, 8, 16, 32})
 _INTEGER_LIMITS = frozenset({2**16 - 1, 2**24, 2**31, 2**32})
 """Where a short, a float's exact integers, an int and an unsigned run out."""
-_SHARED_WITHOUT_OPT_IN = 48 << 10
 _USUAL_ELEMENT_BYTES = 4
 
 
 class CaseSizes:
     """One variant's sizes, as far as they can be known without running a kernel."""
 
-    def __init__(self, case: Case, variant: Variant, seed: int, limits: Limits, plan: Plan) -> None:
+    def __init__(
+        self,
+        case: Case,
+        variant: Variant,
+        seed: int,
+        limits: Limits,
+        plan: Plan,
+        observe: Callable[[dict[str, int]], Reply | None],
+    ) -> None:
+        """`observe` makes a dry run."""
         self._case = case
         self.variant = variant
         self._scope = Scope(case, variant, {}, seed)
         self._device = limits
         self._plan = plan
         self._formulas = Formulas(case, variant)
+        self._observe = cache(lambda sizes: observe(self.named(sizes)))
+        self._survey = Survey()
         self.buffer_names = tuple(case.buffers)
         self.axes = [axis_of(size, self._scope) for size in case.sizes]
 
@@ -47,7 +62,15 @@ class CaseSizes:
         return self._scope.at(self.named(sizes))
 
     def launches(self, sizes: Sizes) -> list[Geometry]:
+        if self._case.calls:
+            return list((self._observe(sizes) or Reply()).trace.launches)
         return _geometries(self.scope(sizes))
+
+    def survey(self) -> Sequence[Sizes]:
+        """Learns what only the host code can tell, and returns the sizes that matter most to it."""
+        if self._case.calls and self.axes:
+            self._survey = survey(admissible_space(self.axes, self._scope), self._observe)
+        return self._survey.first_steps
 
     def probe(self, sizes: Sizes) -> Probe | None:
         scope = self.scope(sizes)
@@ -56,9 +79,12 @@ class CaseSizes:
         launches, nbytes = _geometries(scope), buffer_bytes(scope)
         return Probe(
             nbytes=nbytes,
-            work=self._plan.guess_work(nbytes, sum(launch.threads for launch in launches)),
+            work=self._plan.guess_work(
+                nbytes, sum(launch.threads for launch in launches) + self._survey.guess_threads(sizes)
+            ),
             measures=self._derived(sizes) | dict(_extents(launches)),
-            refused=any(any(self._device.broken_by(each.grid, each.block, each.shared)) for each in launches),
+            refused=any(any(self._device.broken_by(each.grid, each.block, each.shared)) for each in launches)
+            or (nbytes >= DRY_RUN_FIRST and self._is_call_refused(sizes)),
             build=program_for(scope, [launch.kernel for launch in launches]),
         )
 
@@ -69,17 +95,21 @@ class CaseSizes:
     @cached_property
     def block_extents(self) -> list[int]:
         """Those that do not depend on a size."""
-        return sorted({extent for block in self._blocks for extent in block if extent > 1})
+        return sorted(
+            {extent for block in self._blocks for extent in block if extent > 1} | self._survey.block_extents
+        )
 
     def block_lengths(self, name: str) -> list[int]:
         """What the grid divides this size by; failing that, the block's longest side."""
         grids = (item for launch in self._case.launches for item in items(self._formulas.of(launch.grid)))
         cutting = (grid for grid in grids if name in {getattr(node, "id", None) for node in ast.walk(grid)})
-        return sorted({length for grid in cutting for length in divisors(grid)}) or self.block_extents[-1:]
+        lengths = {length for grid in cutting for length in divisors(grid)}
+        return sorted(lengths.union(self._survey.steps.get(name, ()))) or self.block_extents[-1:]
 
     def strides(self) -> frozenset[int]:
         found = {*_WARP_AND_VECTORS, *self.block_extents, *map(prod, self._blocks)}
         found.update(divisor for tree in self._trees for divisor in divisors(tree))
+        found.update(*self._survey.steps.values())
         # A variant is a tile or an unroll count as often as not, even where only the kernel sees it.
         found.update(value for value in self.variant.values() if type(value) is int)
         found.update(integer(self._formulas.of(value)) or 0 for value in self._case.defines.values())
@@ -88,18 +118,26 @@ class CaseSizes:
     @cached_property
     def limits(self) -> frozenset[int]:
         device = self._device
-        found = {*_INTEGER_LIMITS, device.threads, *device.grid[1:], _SHARED_WITHOUT_OPT_IN, device.shared}
+        found = {*_INTEGER_LIMITS, device.threads, *device.grid[1:], SHARED_WITHOUT_OPT_IN, device.shared}
         on_record = [self._formulas.of(entry.when) for entry in self._case.known_failures if entry.when]
         found.update(number for tree in (*self._trees, *on_record) for number in integers(tree))
+        found.update(self._capped_threads(), self._survey.edges)
         return frozenset(
-            limit for limit in (*found, *self._capped_threads()) if limit > max(_WARP_AND_VECTORS)
+            limit for limit in found if limit > max(_WARP_AND_VECTORS) or limit in self._survey.edges
         )
 
-    def shared_lengths(self, shared_bytes: Iterable[int]) -> frozenset[int]:
-        """The compiler gives only an array's bytes, so take each element type that the case uses."""
+    def strides_in(self, trace: Trace) -> frozenset[int]:
+        """The compiler gives only a shared array's bytes, so take each element type that the case uses."""
+        lengths = {
+            nbytes // width for nbytes in trace.shared_arrays for width in self._widths if nbytes > width
+        }
         return frozenset(
-            nbytes // width for nbytes in shared_bytes for width in self._widths if nbytes > width
+            lengths.union(extent for each in trace.launches for extent in each.block if extent > 1)
         )
+
+    def _is_call_refused(self, sizes: Sizes) -> bool:
+        may_be = any(within(first, sizes) for first in self._survey.refused)
+        return may_be and (self._observe(sizes) or Reply()).verdict is Verdict.INVALID_LAUNCH
 
     def _capped_threads(self) -> Iterator[int]:
         """Where a grid-stride loop on a fixed or capped grid takes its second turn."""
@@ -135,6 +173,7 @@ class CaseSizes:
         case, formula = self._case, self._formulas.of
         trees = [_product(items(formula(spec.shape))) for spec in case.buffers.values()]
         trees += map(formula, case.let.values())
+        trees += (argument for call in case.calls for argument in items(formula(call.args)))
         trees += (argument for launch in case.launches for argument in items(formula(launch.args)))
         compound = (tree for tree in trees if isinstance(tree, ast.BinOp | ast.Call))
         texts = sorted({ast.unparse(tree) for tree in compound if self._formulas.is_arithmetic(tree)})
@@ -148,11 +187,6 @@ class CaseSizes:
                 return {}
 
         return derived
-
-
-def buffer_bytes(scope: Scope) -> int:
-    data = Data(scope, DataKind.MIXED)
-    return sum(data.layout(spec).nbytes for spec in scope.case.buffers.values())
 
 
 def _geometries(scope: Scope) -> list[Geometry]:
@@ -170,6 +204,16 @@ def _extents(launches: Iterable[Geometry]) -> Iterator[tuple[str, int]]:
 
 def _product(factors: list[ast.expr]) -> ast.expr:
     return reduce(lambda left, right: ast.BinOp(left, ast.Mult(), right), factors or [ast.Constant(1)])
+
+
+def admissible_space(axes: Sequence[Axis], scope: Scope) -> Space:
+    """For finding sizes that meet `require`, and no more. Raises `NothingAdmissible`."""
+
+    def probe(sizes: Sizes) -> Probe | None:
+        holds = scope.at(dict(zip(scope.case.size_names, sizes, strict=True))).holds(scope.case.require)
+        return Probe(nbytes=0, work=0) if holds else None
+
+    return Space(Problem(axes, frozenset({32}), frozenset(), probe, lambda *_: Result(None, 0)))
 
 
 def axis_of(size: SizeSpec, scope: Scope) -> Axis:

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterable
 
 from cuda_harness.example.data import Data
+from cuda_harness.example.request import Obstacle
 from cuda_harness.findings import Check, Verdict
 from cuda_harness.report.record import Failure, Outcome, SizeRange, Smallest, TestRecord
 from cuda_harness.report.words import sizes_text
@@ -53,16 +54,6 @@ def record_outcome(
         record.outcome, record.reason = _outcome(record, absent, case_search.examples.values())
 
 
-def conclusion_so_far(case_search: CaseSearch) -> Conclusion:
-    """For a search that was cut short."""
-    found: dict[object, list[tuple[int, ...]]] = {}
-    for sizes, example in case_search.examples.items():
-        if example.bug:
-            found.setdefault(example.bug, []).append(sizes)
-    bugs = [Bug(key, False, sizes[0], min(sizes), None) for key, sizes in found.items()]
-    return Conclusion(bugs, None, {})
-
-
 def _outcome(
     record: TestRecord, absent: list[Absence], examples: Iterable[Example]
 ) -> tuple[Outcome, str | None]:
@@ -73,7 +64,9 @@ def _outcome(
         return Outcome.FAILED, str(unexplained[0])
     if absent:
         return Outcome.SKIPPED, str(absent[0])
-    if refused := next((example for example in examples if example.reply.unsupported), None):
+    if refused := next(
+        (example for example in examples if example.reply.obstacle is Obstacle.UNSUPPORTED), None
+    ):
         return Outcome.SKIPPED, f"at {sizes_text(refused.sizes)}, {refused.reply.skipped}"
     return Outcome.KNOWN_FAILURE if record.failures else Outcome.PASSED, None
 

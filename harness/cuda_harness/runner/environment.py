@@ -6,10 +6,10 @@ from typing import Literal
 
 import psutil
 
-from cuda_harness.backends.protocol import Limits
+from cuda_harness.backends.limits import Limits
+from cuda_harness.backends.monitor import Phase
 from cuda_harness.build.toolchain import toolchain
 from cuda_harness.errors import Unavailable
-from cuda_harness.example.request import Phase
 from cuda_harness.runner.settings import Settings
 from cuda_harness.spec.builtins import cdiv
 from cuda_harness.worker.channel import Ready, Start
@@ -56,7 +56,8 @@ def _open(
     if backend == "cpu" and settings.sanitize:
         raise Unavailable(f"--cuda-sanitize needs a GPU, but {fallback_reason or 'the back end is the CPU'}")
     start = Start(backend, settings.worker_index, len(os.sched_getaffinity(0)) >= 4 * settings.worker_count)
-    worker = Worker(start, launch_timeouts(settings) if backend == "gpu" else {})
+    timeouts = launch_timeouts(settings) if backend == "gpu" else {}
+    worker = Worker(start, {Phase.HOST_CODE: settings.timeout, **timeouts})
     ready = worker.ready()
     environment = Environment(
         backend=backend,

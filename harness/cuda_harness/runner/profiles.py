@@ -13,7 +13,7 @@ _WORKER_LOSS = 10**15
 _DEBUG_BOUNDS_BYTES = 256 << 20
 _NIGHTLY_SECONDS = 60.0
 _STEPS_PER_WORK = 2
-_LOOP_TURN = 100_000
+_HOST_CALL = 25_000
 _ENOUGH_TO_SEE_A_HANG = 2**33
 """Instructions. With fewer, an endless loop would look like a size that is too large."""
 _ALL_KINDS = tuple(DataKind)
@@ -40,16 +40,19 @@ class Plan:
     prices: Prices
     budget: Budget
     emulation: int
-    """Instructions that one pass may emulate."""
+    """Instructions that one execution may emulate."""
 
     def guess_work(self, nbytes: int, threads: int) -> int:
         return self._host_work(nbytes, self.prices.usual_executions) + self.prices.thread * threads
 
     def work_done(self, reply: Reply, probe: Probe) -> int:
-        if reply.verdict is Verdict.TIMEOUT or reply.cost_a_worker:
+        work = reply.work
+        if reply.verdict is Verdict.TIMEOUT or work.cost_a_worker:
             return _WORKER_LOSS
-        looping = reply.loop_turns * (_LOOP_TURN + probe.nbytes // 4)
-        return self._host_work(probe.nbytes, reply.executions) + looping + reply.steps // _STEPS_PER_WORK
+        between_launches = work.host_calls * _HOST_CALL + work.host_bytes // 4
+        return (
+            self._host_work(probe.nbytes, work.executions) + between_launches + work.steps // _STEPS_PER_WORK
+        )
 
     @property
     def on_gpu(self) -> bool:
@@ -57,11 +60,11 @@ class Plan:
 
     def checker_work(self, reply: Reply, probe: Probe) -> int:
         """What the CPU checker added to a run on a GPU."""
-        if not self.on_gpu or not reply.steps:
+        if not self.on_gpu or not reply.work.steps:
             return 0
-        its_executions = reply.executions // (self.prices.usual_executions + 1)
+        its_executions = reply.work.executions // (self.prices.usual_executions + 1)
         host_work = self._host_work(probe.nbytes, its_executions) - self.prices.example
-        return host_work + reply.steps // _STEPS_PER_WORK
+        return host_work + reply.work.steps // _STEPS_PER_WORK
 
     def request(self, sizes: dict[str, int], probe: Probe, thorough: bool) -> Request:
         return Request(

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from cuda_harness.example.checks import RACE_CHECKS
-from cuda_harness.example.request import Reply, Request
+from cuda_harness.example.request import Obstacle, Reply, Request
 from cuda_harness.findings import Check, Verdict
 from cuda_harness.runner.examples import NEEDED_CHECK
 from cuda_harness.runner.profiles import Plan
@@ -32,20 +32,20 @@ class RaceBudget:
         hopeless = any(allowance <= had and within(smaller, sizes) for smaller, had in self._gave_up)
         return replace(request, races=request.races and not hopeless, allowance=allowance)
 
-    def charge(self, request: Request, reply: Reply, probe: Probe) -> None:
-        """Also notes in the reply the checks that the budget left out."""
+    def charge(self, request: Request, reply: Reply, probe: Probe) -> Reply:
+        """Returns the reply with the checks that the budget left out."""
         self._work += self._plan.checker_work(reply, probe)
         left_out = not request.races and reply.checks - {Check.LAUNCH} and not reply.checks >= RACE_CHECKS
-        if gave_up := reply.over_budget and not reply.skipped:
+        if gave_up := reply.obstacle is Obstacle.BUDGET and not reply.skipped:
             self._gave_up.append((tuple(request.sizes.values()), request.allowance or 0))
         if left_out or gave_up:
-            reply.over_budget = True
-            reply.dropped |= dict.fromkeys(RACE_CHECKS, _OVER_BUDGET)
+            return replace(
+                reply.without(RACE_CHECKS, _OVER_BUDGET), obstacle=reply.obstacle or Obstacle.BUDGET
+            )
+        return reply
 
-    def withhold_pass(self, reply: Reply) -> bool:
+    def without_a_doubtful_pass(self, reply: Reply) -> Reply:
         """Once a kernel is known to race, it is no pass that its values came out right on the hardware."""
-        verdict = reply.verdict
-        self.is_needed |= NEEDED_CHECK.get(verdict) in RACE_CHECKS
-        if withheld := self.is_needed and verdict is Verdict.PASS and reply.over_budget:
-            reply.skipped = _INCONCLUSIVE
-        return withheld
+        self.is_needed |= NEEDED_CHECK.get(reply.verdict) in RACE_CHECKS
+        is_doubtful = self.is_needed and reply.verdict is Verdict.PASS and reply.obstacle is Obstacle.BUDGET
+        return replace(reply, skipped=_INCONCLUSIVE) if is_doubtful else reply

@@ -1,15 +1,17 @@
 """Running an example so that a lost worker costs that example and nothing else."""
 
+from contextlib import suppress
 from signal import Signals
 
 from msgspec.structs import replace
 
+from cuda_harness.backends.monitor import Phase
 from cuda_harness.errors import CaseError
 from cuda_harness.example.checks import RACE_CHECKS
 from cuda_harness.example.data import Data
 from cuda_harness.example.excuses import excused
 from cuda_harness.example.geometry import planned_launches
-from cuda_harness.example.request import Bounds, DataKind, Phase, Reply, Request
+from cuda_harness.example.request import Bounds, DataKind, Reply, Request, Work
 from cuda_harness.findings import Check, Finding, Verdict
 from cuda_harness.spec import Scope
 from cuda_harness.spec.span import shown
@@ -23,15 +25,27 @@ class RestartingWorker:
     def __init__(self, worker: Worker, test: Test) -> None:
         self._worker = worker
         self._test = test
-        self._has_hung = False
+        self._has_hung = self._has_observed = False
 
     def examine(self, request: Request) -> Reply:
         try:
             return self._examine_twice_if_killed(request)
         except WorkerLost as loss:
             reply = self._recover(request, loss)
-            reply.cost_a_worker = True
-            return reply
+            return replace(reply, work=reply.work + Work(cost_a_worker=True))
+
+    def observe(self, sizes: dict[str, int]) -> Reply | None:
+        """A dry run; None if the host code did not survive it, or cannot be given these sizes."""
+        try:
+            reply = self._worker.examine(self._test, Request(sizes, dry=True))
+        except WorkerLost:
+            return None
+        except CaseError:
+            if self._has_observed:  # No example need ever run here. One that does will say what is wrong.
+                return None
+            raise
+        self._has_observed = True
+        return reply
 
     def _examine_twice_if_killed(self, request: Request) -> Reply:
         """Anyone can send a signal, so a death counts only if it happens again."""
@@ -51,9 +65,9 @@ class RestartingWorker:
                 problem += ". If memory ran out, lower --cuda-memory."
             raise CaseError(f"{shown(self._test.case.path)}: {problem}\n\n{loss.output}".strip()) from None
         if loss.phase is Phase.RACE_CHECK:
-            reply = self.examine(replace(request, races=False))
-            reply.dropped |= dict.fromkeys(RACE_CHECKS, f"the race checker {loss}")
-            return reply
+            return self.examine(replace(request, races=False)).without(
+                RACE_CHECKS, f"the race checker {loss}"
+            )
         if loss.phase is Phase.CHECKED_LAUNCH and request.bounds is Bounds.OPTIMIZED and not self._has_hung:
             return self.examine(replace(request, bounds=Bounds.DEBUG))
         # Only the plain build can show that a kernel hangs or crashes: the checked one is slower and larger.
@@ -61,33 +75,43 @@ class RestartingWorker:
             reply = self.examine(replace(request, bounds=Bounds.OFF))
             if reply.verdict is not Verdict.TIMEOUT:
                 last_words = "" if loss.timed_out else loss.output.strip().rpartition("\n")[2]
-                reply.dropped[Check.BOUNDS] = last_words or f"the bounds-checked build {loss}"
+                return reply.without([Check.BOUNDS], last_words or f"the bounds-checked build {loss}")
             return reply
         return self._charge_to_the_launch(request, loss)
 
     def _charge_to_the_launch(self, request: Request, loss: WorkerLost) -> Reply:
-        reply = Reply(checks={Check.LAUNCH})
-        if loss.timed_out:
+        reply = Reply(checks=frozenset({Check.LAUNCH}))
+        if loss.timed_out and loss.phase is not Phase.HOST_CODE:
             self._has_hung = True
             if request.races:  # Barrier divergence would explain it.
-                reply = self._worker.examine(self._test, replace(request, bounds=Bounds.OFF, values=False))
+                with suppress(WorkerLost):
+                    reply = self._worker.examine(
+                        self._test, replace(request, bounds=Bounds.OFF, values=False)
+                    )
         finding = self._finding(request, loss)
-        reply.findings = excused([*reply.findings, finding], self._scope(request))
-        reply.output = loss.output
-        if finding.noted:
-            reply.skipped = finding.message
-        return reply
+        return replace(
+            reply,
+            findings=tuple(excused([*reply.findings, finding], self._scope(request))),
+            skipped=finding.message if finding.noted else reply.skipped,
+            output=loss.output,
+        )
 
     def _finding(self, request: Request, loss: WorkerLost) -> Finding:
+        case = self._test.case
         planned = planned_launches(Data(self._scope(request), DataKind.MIXED))
         geometry = planned[loss.launch][1] if loss.launch < len(planned) else None
-        kernel = geometry.kernel if geometry else f"launch {loss.launch + 1} of the loop"
+        culprit = geometry.kernel if geometry else f"launch {loss.launch + 1} of the loop"
+        if case.calls:
+            culprit = (
+                "the host code" if loss.phase is Phase.HOST_CODE else "the host code or one of its kernels"
+            )
         if loss.timed_out:
-            verdict, message = Verdict.TIMEOUT, f"{kernel} {loss} (see --cuda-timeout)"
+            verdict, message = Verdict.TIMEOUT, f"{culprit} {loss} (see --cuda-timeout)"
         else:
-            verdict, message = Verdict.CRASH, f"the worker process {loss} while {kernel} ran"
+            verdict = Verdict.HOST_ERROR if loss.phase is Phase.HOST_CODE else Verdict.CRASH
+            message = f"the worker process {loss} while {culprit} ran"
         details = {"launch": str(geometry)} if geometry else {}
-        return Finding(verdict, message, details=details, noted=verdict in self._test.case.allow)
+        return Finding(verdict, message, details=details, noted=verdict in case.allow)
 
     def _scope(self, request: Request) -> Scope:
         return Scope(self._test.case, self._test.variant, request.sizes, self._test.seed)

@@ -8,7 +8,7 @@ from cuda_harness.errors import CaseError, Unavailable
 from cuda_harness.report.record import ExampleRecord, Outcome, TestRecord
 from cuda_harness.runner.case_search import CannotRun, CaseSearch
 from cuda_harness.runner.case_sizes import CaseSizes
-from cuda_harness.runner.conclusion import conclusion_so_far, record_examples, record_failures, record_outcome
+from cuda_harness.runner.conclusion import record_examples, record_failures, record_outcome
 from cuda_harness.runner.environment import Environment, open_backend
 from cuda_harness.runner.profiles import plan_for
 from cuda_harness.runner.recovery import RestartingWorker
@@ -79,10 +79,9 @@ class Runner:
         settings, (environment, worker) = self._settings, self._open()
         case = replace(case, options=settings.nvcc_options + case.options)
         plan = plan_for(settings, environment)
-        case_sizes = CaseSizes(case, variant, settings.seed, environment.limits, plan)
-        return CaseSearch(
-            case, case_sizes, plan, RestartingWorker(worker, Test(case, variant, settings.seed)), progress
-        )
+        restarting = RestartingWorker(worker, Test(case, variant, settings.seed))
+        case_sizes = CaseSizes(case, variant, settings.seed, environment.limits, plan, restarting.observe)
+        return CaseSearch(case, case_sizes, plan, restarting, progress)
 
     def _investigate(
         self, record: TestRecord, case_search: CaseSearch, first: Sequence[Mapping[str, int]], reproduce: str
@@ -102,7 +101,7 @@ class Runner:
             raise
         except (KeyboardInterrupt, CaseError):
             record_examples(record, case_search)
-            record_failures(record, case_search, conclusion_so_far(case_search), settings, reproduce)
+            record_failures(record, case_search, case_search.conclusion_so_far(), settings, reproduce)
             raise
         record_examples(record, case_search)
         record_failures(record, case_search, conclusion, settings, reproduce)

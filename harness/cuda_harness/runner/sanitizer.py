@@ -9,9 +9,10 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
+from cuda_harness.backends.monitor import Phase
 from cuda_harness.build.toolchain import find_tool
 from cuda_harness.errors import CaseError, Unavailable
-from cuda_harness.example.request import DataKind, Phase, Request
+from cuda_harness.example.request import DataKind, Request
 from cuda_harness.findings import Check, Finding, Location, Verdict
 from cuda_harness.runner.case_search import CaseSearch
 from cuda_harness.runner.settings import Settings
@@ -126,7 +127,7 @@ def _run_all(worker: Worker, test: Test, examples: Sequence[dict[str, int]]) -> 
             reply = worker.examine(test, Request(sizes, (DataKind.MIXED,)))
         except (WorkerLost, Unavailable) as loss:
             return f"the worker process {loss}" if isinstance(loss, WorkerLost) else str(loss)
-        if reply.skipped or reply.cost_a_worker:
+        if reply.skipped or reply.work.cost_a_worker:
             return reply.skipped or reply.findings[-1].message
     return None
 

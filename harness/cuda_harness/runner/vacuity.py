@@ -26,7 +26,7 @@ def vacuity_warnings(case_search: CaseSearch, conclusion: Conclusion, exact: boo
         if each.reply.verdict is not Verdict.SKIPPED
     }
     yield from sorted(case_search.warnings)
-    always = case_search.would_pass or set()
+    always = case_search.would_pass or frozenset()
     for lazy in sorted(each for each in always if not each.only_by_tolerance):
         yield f"{_passing(lazy)} in every example: check its value and tolerance"
     if ran and not exact:
@@ -39,7 +39,9 @@ def _swallowed_values(
     case_search: CaseSearch, ran: dict[Sizes, Example], conclusion: Conclusion
 ) -> Iterator[str]:
     audited = {
-        sizes: each.reply.would_pass for sizes, each in ran.items() if each.reply.would_pass is not None
+        sizes: each.reply.audit.would_pass
+        for sizes, each in ran.items()
+        if each.reply.audit.would_pass is not None
     }
     names = case_search.case.size_names
     measures: dict[str, Callable[[Sizes], int]] = {name: itemgetter(axis) for axis, name in enumerate(names)}
@@ -79,7 +81,7 @@ def _unused_launches(case_search: CaseSearch, ran: dict[Sizes, Example]) -> Iter
                 f"{launch.kernel.text} was never launched, as `when: {when.text}` held in no example: "
                 "change the condition, or the sizes so that they reach it"
             )
-    if case.launch_loop and not any(example.reply.loop_turns for example in ran.values()):
+    if case.launch_loop and not any(example.reply.trace.launch_count for example in ran.values()):
         yield f"`{case.launch_loop.text}` yielded no launch in any example: check its conditions"
 
 

@@ -78,6 +78,7 @@ class History:
         self.budget = budget
         self.costs = Costs(self.space)
         self.awaited = problem.awaited
+        self.first_steps = problem.first_steps
         self.results: dict[Sizes, Result] = {}
         """Every pass and failure. A failure is never run again, so a flaky one cannot vanish."""
         self.provisional: set[Sizes] = set()

@@ -65,6 +65,8 @@ class Problem:
     """The flag asks for a thorough run, with every kind of data; a light one has a single kind."""
     awaited: Callable[[Sizes], bool] = lambda _: False
     """Whether a failure on record, which has not shown so far, may show at these sizes."""
+    first_steps: Sequence[Sizes] = ()
+    """Where the launches first change. Most faults show there, so they are worth more work than the rest."""
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from cuda_harness.search.problem import Origin
 _REPEATS = 300
 """After this many sizes that fail or cannot run, a walk along a range has little more to teach."""
 _RECORD_SHARES = 4
+_FIRST_STEP_SHARES = 12
 
 
 def sweep_boundaries(history: History, work_budget: WorkBudget) -> dict[Sizes, str]:
@@ -35,6 +36,7 @@ def sweep_boundaries(history: History, work_budget: WorkBudget) -> dict[Sizes, s
     _run_all(history, milestones, within.share(0.3), thorough=True)
     _run_all(history, essential, within)
     _run_all(history, essential, reach.share(1 if _can_finish(history, essential, reach) else 0.3))
+    _run_the_first_steps(history, work_budget)
     _seek_known_failures(history, essential, work_budget)
     left_out = {s: _blame(history, s, within) for s in essential if not history.has_run(s)}
     _run_all(history, essential, within.share(0.3), thorough=True)
@@ -64,6 +66,17 @@ def confirm_the_largest(history: History, work_budget: WorkBudget) -> None:
         history, (sizes for sizes, result in history.results.items() if result.bug is None)
     )
     _run_all(history, reversed(list(_largest(history, passes))), work_budget.beside(work), thorough=True)
+
+
+def _run_the_first_steps(history: History, work_budget: WorkBudget) -> None:
+    """A library's kernels can be so dear that a second block is past the budget for an example."""
+    own = work_budget.beside(_FIRST_STEP_SHARES * history.budget.work)
+    for sizes in _cheapest_first(history, set(history.first_steps)):
+        is_due = (
+            not history.has_run(sizes) and history.fits_memory(sizes) and not history.may_lose_a_worker(sizes)
+        )
+        if is_due and not own.lacks(history.costs.estimate(sizes)):
+            history.run_regardless(sizes, Origin.SWEEP, own, thorough=False)
 
 
 def _seek_known_failures(history: History, essential: list[Sizes], work_budget: WorkBudget) -> None:

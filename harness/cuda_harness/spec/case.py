@@ -18,6 +18,8 @@ class Source:
     text: str | None = None
     """For `file.py:NAME`, the string and the line that it starts on."""
     first_line: int = 1
+    others: tuple[Path, ...] = ()
+    """Files that are compiled apart and linked with it."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,14 @@ class LaunchSpec:
 
 
 @dataclass(frozen=True)
+class CallSpec:
+    function: Name
+    args: Expression
+    results: tuple[str, ...]
+    """The buffers that get what it returns."""
+
+
+@dataclass(frozen=True)
 class Expectation:
     key: Expression
     value: Expression
@@ -122,6 +132,8 @@ class Case:
     symbols: tuple[tuple[Name, Expression], ...]
     launches: tuple[LaunchSpec, ...]
     launch_loop: Expression | None
+    calls: tuple[CallSpec, ...]
+    """A case has only one of these three."""
     expect: tuple[Expectation, ...]
     allow: frozenset[Verdict]
     known_failures: tuple[KnownFailure, ...]

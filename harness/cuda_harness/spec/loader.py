@@ -9,6 +9,7 @@ from cuda_harness.errors import CaseError
 from cuda_harness.findings import Verdict
 from cuda_harness.spec import hints
 from cuda_harness.spec.buffers import parse_buffer
+from cuda_harness.spec.calls import parse_calls
 from cuda_harness.spec.case import (
     Case,
     Expectation,
@@ -30,7 +31,7 @@ from cuda_harness.spec.variants import literal, parse_variants
 
 KEYS = (
     *("format", "description", "source", "options", "sizes", "variants", "let", "require", "defines"),
-    *(*Role, "symbols", "launch", "expect", "tolerance", "allow", "known_failures"),
+    *(*Role, "symbols", "launch", "call", "expect", "tolerance", "allow", "known_failures"),
 )
 
 
@@ -52,9 +53,10 @@ def load_case(path: Path) -> Case:
 def build_case(root: Node, name: str, path: Path, reference: Reference | None) -> Case:
     """`path` is the file that defines the case: a spec, or a test that uses the Python API."""
     _check_format(root)
-    spec = fields(root, KEYS, required=["launch"])
+    spec = fields(root, KEYS)
+    _check_what_is_run(root, spec)
     sections = declared_names(spec)
-    launch = spec["launch"]
+    launch = spec.get("launch")
     case = Case(
         name=name,
         path=path,
@@ -74,8 +76,9 @@ def build_case(root: Node, name: str, path: Path, reference: Reference | None) -
             for key, value in entries(spec[section])
         },
         symbols=tuple((_name(key), Expression.of(value)) for key, value in entries(spec.get("symbols"))),
-        launches=() if isinstance(launch, Text) else _launches(launch),
+        launches=() if launch is None or isinstance(launch, Text) else _launches(launch),
         launch_loop=Expression.of(launch) if isinstance(launch, Text) else None,
+        calls=parse_calls(spec["call"]) if "call" in spec else (),
         expect=tuple(_expectation(*entry, spec.get("tolerance")) for entry in entries(spec.get("expect"))),
         allow=_verdicts(spec.get("allow")),
         known_failures=tuple(map(_known_failure, listed(spec.get("known_failures")))),
@@ -89,6 +92,21 @@ def _check_format(root: Node) -> None:
     for key, value in entries(root):
         if key.value == "format" and text(value).value != "1":
             raise value.span.error(f"unknown format {text(value).value!r}", "This version reads format 1.")
+
+
+def _check_what_is_run(root: Node, spec: Mapping[str, Node]) -> None:
+    if "call" not in spec:
+        if "launch" not in spec:
+            raise root.span.error(
+                "the key 'launch' is missing", "Give `launch` for a kernel, or `call` for host code."
+            )
+        if len(listed(spec.get("source"))) > 1:
+            raise spec["source"].span.error(
+                "only `call` takes several files", "Name the one with the kernel."
+            )
+    for key, _ in entries(root):
+        if "call" in spec and key.value in ("launch", "symbols"):
+            raise key.span.error(f"`{key.value}` does not go with `call`", "The host code does that itself.")
 
 
 def _optional(table: Mapping[str, Node], key: str) -> Expression | None:
@@ -183,10 +201,6 @@ def _known_failure(node: Node) -> KnownFailure:
 
 def _source_texts(node: Node, verdicts: frozenset[Verdict]) -> tuple[str, ...]:
     hint = "Copy a part of the bug's line, in quotes: at: 'y[i] = sum'."
-    if verdicts == {Verdict.INVALID_LAUNCH}:
-        raise node.span.error(
-            f"{min(verdicts)} has no source line", "Leave out `at`, and narrow it with `when`."
-        )
     for item in listed(node) or [node]:
         if not isinstance(item, Text) or not item.value.strip() or "\n" in item.value.strip():
             raise item.span.error("expected text from one line of the source", hint)
@@ -198,6 +212,11 @@ def _source_texts(node: Node, verdicts: frozenset[Verdict]) -> tuple[str, ...]:
 
 
 def _check_outputs_are_expected(case: Case, spec: Mapping[str, Node]) -> None:
+    for call in case.calls:
+        for name in call.results:
+            if name not in case.buffers or case.buffers[name].role is Role.INPUT:
+                hint = f"Declare it under `outputs`, as in `{name}: float32[1]`."
+                raise call.function.span.error(f"the result {name!r} is not an output", hint)
     checked = {name for entry in case.expect for name in entry.key.names}
     for key, _ in entries(spec.get(Role.OUTPUT)):
         if key.value not in checked:

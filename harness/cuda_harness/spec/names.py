@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from cuda_harness.spec import hints
 from cuda_harness.spec.builtins import DTYPES, HELPERS, global_names
+from cuda_harness.spec.calls import CALL_WORDS
 from cuda_harness.spec.case import Case, Name, Role
 from cuda_harness.spec.document import Node, entries
 from cuda_harness.spec.expression import DOLLAR, Expression
@@ -66,6 +67,7 @@ def _uses(case: Case) -> Iterator[tuple[Expression | Name | None, Iterable[str]]
     conditions = [case.require, *(known.when for known in case.known_failures)]
     tolerances = [bound for entry in case.expect for bound in (entry.rtol, entry.atol)]
     names = [*(launch.kernel for launch in case.launches), *(name for name, _ in case.symbols)]
+    names += (call.function for call in case.calls)
     for user in (*conditions, *case.defines.values(), *tolerances, *names):
         yield user, values
     for buffer in case.buffers.values():
@@ -76,6 +78,7 @@ def _uses(case: Case) -> Iterator[tuple[Expression | Name | None, Iterable[str]]
     for launch in case.launches:
         for part in (launch.grid, launch.block, launch.shared, launch.when, launch.args):
             yield part, visible
+    yield from ((call.args, [*visible, *CALL_WORDS]) for call in case.calls)
     yield from ((value, visible) for _, value in case.symbols)
     yield from ((side, visible) for entry in case.expect for side in (entry.key, entry.value))
     yield case.launch_loop, [*visible, "buffers"]

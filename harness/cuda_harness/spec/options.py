@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 _PATH_FLAG = re.compile(
-    r"(--include-path|--system-include|--pre-include|--options-file|-isystem|-include|-optf|-I)=?(.*)"
+    r"(--include-path|--system-include|--pre-include|--options-file|--library-path|-isystem|-include|-optf|-I|-L)=?(.*)"
 )
 _SEARCHED_FOR = ("--pre-include", "-include")
 

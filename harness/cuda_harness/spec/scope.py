@@ -19,7 +19,7 @@ from cuda_harness.spec.span import Span
 
 T = TypeVar("T")
 BufferLookup = Callable[[str], Any]
-"""Gives a buffer's contents by name, or the proxy that a launch loop gets as `buffers`."""
+"""Gives a buffer's contents by name, a launch loop its `buffers`, and a call its `host` and `stream`."""
 PLACEHOLDER = re.compile(rf"[${DOLLAR}]([A-Za-z_][A-Za-z0-9_]*)")
 _quiet_eval = np.errstate(all="ignore")(eval)
 
@@ -87,6 +87,8 @@ class Scope:
                 names[name] = rng or np.random.Generator(self.random_bits(expression.span.key))
             elif DOLLAR in name:
                 names[name] = self._evaluate_placeholder(name, expression)
+            elif buffers and name not in self._globals:
+                names[name] = buffers(name)
             else:
                 names[name] = self._globals[name]
         return names

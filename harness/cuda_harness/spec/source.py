@@ -6,17 +6,20 @@ import re
 import warnings
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from importlib.util import decode_source
 from pathlib import Path
 from typing import TypeGuard
 
 from cuda_harness.errors import CaseError
 from cuda_harness.spec.case import Source
-from cuda_harness.spec.document import Node, text
+from cuda_harness.spec.document import Node, listed, text
 from cuda_harness.spec.span import Span, did_you_mean, shown
 
 EXPORT_SUFFIX = ".repro.cu"
 """A program exported into a case's folder must not be taken for its source."""
+_MAIN = re.compile(rb"^\s*int\s+main\s*\(", re.M)
+"""Nor must one that drives it."""
 _FIELD = re.compile(r"%%|%\((\w+)\)[sdifg]")
 _TAKE_A_SOURCE = ("SourceModule", "DynamicSourceModule", "RawKernel", "RawModule", "dedent")
 
@@ -27,10 +30,17 @@ Complaint = Callable[[str, str], CaseError]
 def find_source(node: Node | None, folder: Path, spec: Span) -> Source:
     if node is not None:
         try:
-            return read_source(text(node).value, folder, node.span.error)
+            first, *others = (
+                read_source(text(each).value, folder, each.span.error) for each in listed(node) or [node]
+            )
+            return replace(
+                first, others=tuple(dict.fromkeys(each.path for each in others if each.path != first.path))
+            )
         except (OSError, RuntimeError, ValueError) as error:
             raise node.span.error(f"cannot read the source: {error}") from None
     found = sources_in(folder)
+    if len(without_main := [path for path in found if not _MAIN.search(path.read_bytes())]) == 1:
+        found = without_main
     if len(found) != 1:
         problem = f"the folder has {', '.join(path.name for path in found) or 'no .cu file'}"
         raise spec.error(f"cannot choose a source: {problem}", "Name one with `source: kernel.cu`.")

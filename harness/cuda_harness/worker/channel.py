@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from cuda_harness.backends.protocol import Limits
+from cuda_harness.backends.limits import Limits
 from cuda_harness.example.request import Reply, Request
 from cuda_harness.spec import Case
 from cuda_harness.spec.case import Variant

@@ -6,7 +6,7 @@ import os
 import struct
 import sys
 
-from cuda_harness.example.request import Monitor, Phase
+from cuda_harness.backends.monitor import Monitor, Phase
 
 _C_LIBRARY = ctypes.CDLL(None)
 _OUTPUT_BYTES = 4000

@@ -12,8 +12,9 @@ from pathlib import Path
 from signal import Signals
 from socket import socketpair
 
+from cuda_harness.backends.monitor import Phase
 from cuda_harness.errors import CaseError, Unavailable
-from cuda_harness.example.request import Phase, Reply, Request
+from cuda_harness.example.request import Reply, Request
 from cuda_harness.worker.channel import Channel, Ready, Start, Test
 from cuda_harness.worker.status import Status
 
@@ -60,7 +61,7 @@ class Worker:
             raise
         if isinstance(answer, CaseError):
             raise answer
-        if answer.cost_a_worker:
+        if answer.work.cost_a_worker:
             self.close(gently=bool(self._prefix))
         return answer
 

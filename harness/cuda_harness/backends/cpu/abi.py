@@ -7,10 +7,12 @@ DYNAMIC_SHARED, RESERVED_SHARED, PARAMETERS, FIRST_VARIABLE = 1, 2, 3, 4
 LAST_SHARED = 255
 """A shared-space address has eight bits for its region."""
 FIRST_FRAME = 1 << 16
+HOST_SLOTS = 128
+SLOT_SHIFT = 40
 
 
 def address(region: int) -> int:
-    return region << 40 | 1 << 39
+    return (region + HOST_SLOTS) << SLOT_SHIFT | 1 << 39
 
 
 def function_address(number: int) -> int:

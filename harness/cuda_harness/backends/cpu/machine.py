@@ -2,25 +2,29 @@
 
 import ctypes
 import struct
-from collections.abc import Mapping, Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from typing import ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
+from cuda_harness.backends.buffer import Buffer
 from cuda_harness.backends.cpu import native
-from cuda_harness.backends.cpu.abi import FIRST_FRAME, FIRST_VARIABLE, address, read_records
+from cuda_harness.backends.cpu.abi import FIRST_FRAME, FIRST_VARIABLE, SLOT_SHIFT, address, read_records
 from cuda_harness.backends.cpu.wording import Wording
-from cuda_harness.backends.protocol import Allowance, Buffer, Launch
+from cuda_harness.backends.protocol import Allowance, Footprint, Launch, Machine, Use, relocated
 from cuda_harness.build import Compiled
 from cuda_harness.errors import OverBudget, Unsupported
 from cuda_harness.findings import Check, Finding
+from cuda_harness.ptx import display_name
 
 # HostBuffer and LaunchRequest of runtime/launch.c.
 _HOST_BUFFER = struct.Struct("<4Q")
-_LAUNCH_REQUEST = struct.Struct("<2Q9I")
+_LAUNCH_REQUEST = struct.Struct("<2Q10I")
 _NO_LIMIT = 1 << 62
+_FREED_KEPT = 1024
+"""Before the address of the oldest is used again."""
 
 
 class _Status(IntEnum):
@@ -29,54 +33,66 @@ class _Status(IntEnum):
     OUT_OF_MEMORY = 2
 
 
-class CpuMachine:
-    """Runs debug PTX on the host's arrays, in place. A process runs one pass at a time."""
+class CpuMachine(Machine):
+    """Runs debug PTX on the host's arrays, in place. A process runs one execution at a time."""
 
     checks = frozenset({Check.BOUNDS, Check.RACES, Check.BARRIERS, Check.UNINITIALIZED})
     _current: ClassVar["CpuMachine | None"] = None
 
     def __init__(self, compiled: Compiled) -> None:
+        self.compiled = compiled
         self._runtime = native.runtime()
+        self._runtime.harness_region_data.restype = ctypes.POINTER(ctypes.c_uint8)
         self._library, self._manifest = native.load_program(compiled)
         self._program = ctypes.byref(ctypes.c_char.in_dll(self._library, "harness_program"))
         self._launch_steps = ctypes.c_uint64.in_dll(self._runtime, "harness_steps")
         self._record_count = ctypes.c_uint32.in_dll(self._runtime, "harness_record_count")
         self._kernels = {name: number for number, name in enumerate(compiled.kernels)}
-        self._symbols = {
-            name: FIRST_VARIABLE + self._manifest.variables.index(variable.name)
-            for name, variable in compiled.symbols.items()
-        }
         self._first_buffer = FIRST_VARIABLE + len(self._manifest.variables)
-        self._buffers: Sequence[Buffer] = ()
-        self._allowance = Allowance(None, _NO_LIMIT)
-        self.steps = 0
 
-    def begin(
-        self, buffers: Sequence[Buffer], symbols: Mapping[str, bytes], poison: int, allowance: Allowance
-    ) -> None:
+    def begin(self, buffers: Sequence[Buffer], poison: int, allowance: Allowance) -> None:
         if self._first_buffer + len(buffers) > FIRST_FRAME:
             raise Unsupported(f"the CPU back end holds at most {FIRST_FRAME} buffers and variables")
         CpuMachine._current = self
-        self._buffers, self._allowance, self.steps = buffers, allowance, 0
-        self._addresses = [address(self._first_buffer + index) for index in range(len(buffers))]
-        for buffer in buffers:
-            buffer.make_writable()
-        described = b"".join(
-            _HOST_BUFFER.pack(
-                buffer.array.ctypes.data, buffer.array.nbytes, buffer.is_input, buffer.unwritten
-            )
-            for buffer in buffers
-        )
+        self._poison, self._allowance, self.steps = poison, allowance, 0
+        self._buffers = dict(enumerate(buffers, self._first_buffer))
+        self._next_region = self._first_buffer + len(buffers)
+        self._allocated: dict[Buffer, int] = {}
+        self._freed: deque[int] = deque()
+        self.addresses = list(map(address, self._buffers))
+        described = b"".join(map(_described, buffers))
         stray_byte = -1 if allowance.stray_byte is None else allowance.stray_byte
         _check(self._runtime.harness_begin(self._program, described, len(buffers), poison, stray_byte))
-        for name, value in symbols.items():
-            self._runtime.harness_set_variable(self._symbols[name], value, ctypes.c_uint64(len(value)))
 
-    def launch(self, launch: Launch) -> list[Finding]:
+    def allocate(self, buffer: Buffer) -> int:
+        if len(self._freed) > _FREED_KEPT:
+            region = self._freed.popleft()
+        elif (region := self._next_region) < FIRST_FRAME:
+            self._next_region += 1
+        else:
+            raise Unsupported(f"the CPU back end holds at most {FIRST_FRAME} allocations at a time")
+        if buffer.unwritten:
+            buffer.raw.fill(self._poison)
+        self._buffers[region], self._allocated[buffer] = buffer, region
+        start = buffer.raw.ctypes.data if buffer.is_mapped else 0
+        self._runtime.harness_set_buffer(region, _described(buffer), start >> SLOT_SHIFT)
+        return start or address(region)
+
+    def free(self, buffer: Buffer) -> None:
+        self._freed.append(region := self._allocated.pop(buffer))
+        self._runtime.harness_set_buffer(region, bytes(_HOST_BUFFER.size), 0)
+
+    def variable(self, name: str) -> tuple[Buffer, int]:
+        region = FIRST_VARIABLE + self._manifest.variables.index(self.compiled.symbols[name].name)
+        return self._buffer_at(region), address(region)
+
+    def launch(self, launch: Launch, footprints: list[Footprint] | None = None) -> list[Finding]:
         if CpuMachine._current is not self:
             raise RuntimeError("launch without begin, or after another machine's begin")
-        status = self._runtime.harness_launch(self._request(launch))
+        status = self._runtime.harness_launch(self._request(launch, footprints is not None))
         self.steps += self._launch_steps.value
+        if footprints is not None:
+            footprints += self._footprints()
         _check(status)
         if not self._record_count.value:
             return []
@@ -84,22 +100,49 @@ class CpuMachine:
         wording = Wording(launch, self._buffers, self._manifest, dynamic_shared, self._allowance.per_block)
         return wording.findings(read_records(self._runtime, self._record_count.value))
 
-    def download(self) -> None:
-        """The host's arrays are always current."""
+    def set_poison(self, poison: int) -> None:
+        """Of shared memory, locals and registers, in the launches to come."""
+        self._runtime.harness_set_poison(poison)
 
-    def upload(self, changed: Mapping[int, NDArray[np.bool_]]) -> None:
-        for index, mask in changed.items():
-            self._runtime.harness_mark_written(self._first_buffer + index, mask.tobytes())
+    def _buffer_at(self, region: int) -> Buffer:
+        if region not in self._buffers:
+            name = self._manifest.variables[region - FIRST_VARIABLE]
+            size = next(each.nbytes for each in self.compiled.symbols.values() if each.name == name)
+            data = np.ctypeslib.as_array(self._runtime.harness_region_data(region), (size,))
+            self._buffers[region] = Buffer(display_name(name), data, is_input=False, unwritten=False)
+            self._buffers[region].is_typed = False
+        return self._buffers[region]
 
-    def _request(self, launch: Launch) -> bytes:
-        parameters = launch.parameters_for(self._addresses)
+    def _footprints(self) -> Iterator[Footprint]:
+        count = self._runtime.harness_take_footprint()
+        _check(_Status.OUT_OF_MEMORY if count < 0 else _Status.FINISHED)
+        if not count:
+            return
+        runs = np.ctypeslib.as_array(
+            ctypes.POINTER(ctypes.c_int64).in_dll(self._runtime, "harness_runs"), (count, 4)
+        )
+        copyable = {each.name for each in self.compiled.symbols.values()}
+        for its in np.split(runs, np.flatnonzero(np.diff(runs[:, 0])) + 1):
+            region = int(its[0, 0])
+            if region in self._buffers or self._manifest.variables[region - FIRST_VARIABLE] in copyable:
+                for use in Use:
+                    if len(chosen := its[its[:, 3] & use != 0]):
+                        yield Footprint(self._buffer_at(region), use, chosen[:, 1], chosen[:, 2])
+
+    def _request(self, launch: Launch, keeps_accesses: bool) -> bytes:
+        parameters = relocated(launch.parameters, launch.pointers, self.addresses)
         total, per_block = self._allowance.total, min(self._allowance.per_block, _NO_LIMIT)
         left = _NO_LIMIT if total is None else min(max(total - self.steps, 0), _NO_LIMIT)
-        kernel = self._kernels[launch.kernel]
-        header = _LAUNCH_REQUEST.pack(
-            left, per_block, kernel, *launch.grid, *launch.block, launch.shared, len(parameters)
-        )
-        return header + parameters
+        shape = self._kernels[launch.kernel], *launch.grid, *launch.block, launch.shared
+        return _LAUNCH_REQUEST.pack(left, per_block, *shape, keeps_accesses, len(parameters)) + parameters
+
+
+def _described(buffer: Buffer) -> bytes:
+    buffer.make_writable()
+    size = buffer.raw.size
+    buffer.written = np.zeros(size // 16 * 2 + 2, np.uint8) if buffer.unwritten else None
+    written = 0 if buffer.written is None else buffer.written.ctypes.data
+    return _HOST_BUFFER.pack(buffer.raw.ctypes.data, size, written, buffer.is_input)
 
 
 def _check(status: int) -> None:

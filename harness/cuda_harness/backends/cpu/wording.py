@@ -1,9 +1,10 @@
 """From the runtime's records to findings."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from cuda_harness.backends import faults
+from cuda_harness.backends.buffer import Buffer
 from cuda_harness.backends.cpu.abi import (
     DYNAMIC_SHARED,
     FIRST_FRAME,
@@ -17,7 +18,8 @@ from cuda_harness.backends.cpu.abi import (
     Space,
 )
 from cuda_harness.backends.cpu.native import Manifest
-from cuda_harness.backends.protocol import Buffer, Dim3, Launch
+from cuda_harness.backends.limits import Dim3
+from cuda_harness.backends.protocol import Launch
 from cuda_harness.errors import Unsupported
 from cuda_harness.findings import Finding, Location, Verdict
 from cuda_harness.ptx import display_name
@@ -70,7 +72,8 @@ class Wording:
     """All that it takes to name things in one launch."""
 
     launch: Launch
-    buffers: Sequence[Buffer]
+    buffers: Mapping[int, Buffer]
+    """By region."""
     manifest: Manifest
     dynamic_shared: str | None
     step_limit: int
@@ -129,6 +132,7 @@ class Wording:
             locations += self._locations(other)
         if record.count > 1:
             details["repeats"] = f"{record.count - 1} more like it"
+        message += region.aside if region else ""
         return Finding(
             verdict, f"{self.launch.kernel} {message}", locations, details, region.name if region else None
         )
@@ -143,8 +147,8 @@ class Wording:
     def _region(self, record: Record) -> faults.Region:
         variables = self.manifest.variables
         index = record.region - FIRST_VARIABLE
-        if record.region < FIRST_FRAME and index >= len(variables):
-            return faults.Region.of(self.buffers[index - len(variables)])
+        if record.region in self.buffers:
+            return faults.Region.of(self.buffers[record.region])
         name = {
             DYNAMIC_SHARED: self.dynamic_shared or "dynamic shared memory",
             RESERVED_SHARED: "reserved shared memory",

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from cuda_harness.backends.protocol import Buffer
+from cuda_harness.backends.buffer import Buffer
 from cuda_harness.errors import OverBudget
 
 _GUARD = 512

@@ -6,12 +6,15 @@ from functools import cached_property
 from typing import TypeVar
 
 from cuda_harness.backends.cpu import CpuMachine
-from cuda_harness.backends.gpu.arena import SeparateAllocations
+from cuda_harness.backends.dry import DryMachine
+from cuda_harness.backends.gpu.arena import Memory, SeparateAllocations
 from cuda_harness.backends.gpu.checked import CheckedMachine
 from cuda_harness.backends.gpu.gpu import Gpu
+from cuda_harness.backends.gpu.machine import GpuMachine
 from cuda_harness.backends.gpu.plain import PlainMachine
-from cuda_harness.backends.protocol import Limits, Machine
-from cuda_harness.build import Compiled, Program, compile_ptx
+from cuda_harness.backends.limits import Limits
+from cuda_harness.backends.protocol import Machine
+from cuda_harness.build import Compiled, Program, compile_debug, compile_host
 from cuda_harness.errors import CaseError, Unavailable, Unsupported
 from cuda_harness.instrument import CheckedBuild, checked_build
 
@@ -20,35 +23,48 @@ _REGISTER_FILE = 65536
 
 
 class GpuBackend:
-    def __init__(self, device: Gpu) -> None:
-        self.device = device
-        self.limits = device.limits
+    def __init__(self, gpu: Gpu) -> None:
+        self.gpu = gpu
+        self.limits = gpu.limits
 
     @property
     def lost(self) -> bool:
-        return self.device.lost
+        return self.gpu.lost
 
     def build(self, program: Program) -> "PlainBuilds":
-        return CheckedBuilds(self.device, program)
+        return CheckedBuilds(self.gpu, program)
 
 
 class SanitizerBackend(GpuBackend):
     """Under compute-sanitizer, which does all the checking."""
 
     def build(self, program: Program) -> "PlainBuilds":
-        return PlainBuilds(PlainMachine(self.device, program, SeparateAllocations(self.device.driver)))
+        return PlainBuilds(self.gpu, program, SeparateAllocations(self.gpu.driver))
 
 
 class PlainBuilds:
     warnings: Sequence[str] = ()
 
-    def __init__(self, plain: PlainMachine) -> None:
-        self._plain = plain
-        self.main: Machine = plain
-        self.compiled = plain.compiled
+    def __init__(self, gpu: Gpu, program: Program, memory: Memory) -> None:
+        self._gpu, self._arch = gpu, gpu.arch_for(program)
+        self.model = gpu.model
+        self.main: Machine
+        if program.has_host_code:
+            self.main = GpuMachine(gpu, compile_host(program, self._arch, shipped=True), memory)
+            self._limits = {
+                name: gpu.limits.of_kernel(each) for name, each in self.main.compiled.kernels.items()
+            }
+        else:
+            self.main = plain = PlainMachine(gpu, program, memory)
+            self._limits = plain.limits
+        self.compiled = self.main.compiled
+
+    @property
+    def dry(self) -> Machine:
+        raise Unsupported("compute-sanitizer sees only kernels that run")
 
     def limits(self, kernel: str) -> Limits:
-        return self._plain.limits[kernel]
+        return self._limits.get(kernel, self._gpu.limits)
 
     def bounds_checker(self, optimized: bool) -> Machine | None:
         return None
@@ -58,17 +74,21 @@ class PlainBuilds:
 
 
 class CheckedBuilds(PlainBuilds):
-    def __init__(self, device: Gpu, program: Program) -> None:
-        self._device = device
-        self._arch = arch = device.arch_for(program)
+    def __init__(self, gpu: Gpu, program: Program) -> None:
+        arch = gpu.arch_for(program)
         self._pool = pool = ThreadPoolExecutor()
         self._debug = debug = pool.submit(_debug_ptx, program, arch)
         self._debug_build = pool.submit(lambda: checked_build(debug.result(), arch, optimized=False))
         self._emulator = pool.submit(lambda: CpuMachine(debug.result()))
-        super().__init__(PlainMachine(device, program))  # In this thread, which owns the context.
+        super().__init__(gpu, program, gpu.arena)  # In this thread, which owns the context.
+
+    @property
+    def dry(self) -> Machine:
+        return DryMachine(_optional(self._debug) if self.compiled.host_code else self.compiled)
 
     def bounds_checker(self, optimized: bool) -> Machine:
-        return self._optimized_machine if optimized else self._debug_machine
+        """Our stand-in for the runtime is linked only with debug code."""
+        return self._optimized_machine if optimized and not self.compiled.host_code else self._debug_machine
 
     def race_checker(self) -> Machine:
         return _optional(self._emulator)
@@ -76,23 +96,23 @@ class CheckedBuilds(PlainBuilds):
     @cached_property
     def _debug_machine(self) -> Machine:
         build = _optional(self._debug_build)
-        return CheckedMachine(self._device, self._debug.result(), build, optimized=False)
+        return CheckedMachine(self._gpu, self._debug.result(), build, optimized=False)
 
     @cached_property
     def _optimized_machine(self) -> Machine:
-        return CheckedMachine(self._device, self.compiled, _optional(self._optimized_build), optimized=True)
+        return CheckedMachine(self._gpu, self.compiled, _optional(self._optimized_build), optimized=True)
 
     @cached_property
     def _optimized_build(self) -> Future[CheckedBuild]:
         """With as many registers as leave room for the plain build's largest block."""
-        threads = max((limits.kernel_threads for limits in self._plain.limits.values()), default=1024)
+        threads = max((limits.kernel_threads for limits in self._limits.values()), default=1024)
         registers = min(_REGISTER_FILE // (threads + -threads % 128) // 8 * 8, 255)
         return self._pool.submit(checked_build, self.compiled, self._arch, True, registers)
 
 
 def _debug_ptx(program: Program, arch: str) -> Compiled:
     try:
-        return compile_ptx(program, arch, debug=True)
+        return compile_debug(program, arch)
     except CaseError as error:
         raise Unsupported(f"the source does not compile with -G: {str(error).splitlines()[0]}") from None
 

@@ -1,17 +1,19 @@
 """Running a bounds-checked build, and reading its log."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from cuda_harness.backends import faults
+from cuda_harness.backends.buffer import Buffer, is_host_memory
 from cuda_harness.backends.faults import Access, Region, describe_thread
 from cuda_harness.backends.gpu.arena import allocate
 from cuda_harness.backends.gpu.gpu import Gpu
 from cuda_harness.backends.gpu.module import LoadedModule
-from cuda_harness.backends.protocol import Allowance, Buffer, Launch
+from cuda_harness.backends.protocol import Allowance, Footprint, Launch
 from cuda_harness.build import Compiled
 from cuda_harness.errors import Unsupported, WorkerSpent
 from cuda_harness.findings import Check, Finding, Location, Verdict
@@ -21,8 +23,8 @@ from cuda_harness.instrument.tags import Fault
 
 
 class CheckedMachine(LoadedModule):
-    def __init__(self, device: Gpu, compiled: Compiled, build: CheckedBuild, optimized: bool) -> None:
-        super().__init__(device, compiled, build.cubin, device.arena)
+    def __init__(self, gpu: Gpu, compiled: Compiled, build: CheckedBuild, optimized: bool) -> None:
+        super().__init__(gpu, compiled, build.cubin, gpu.arena)
         self.checks = frozenset({Check.BOUNDS_OPTIMIZED if optimized else Check.BOUNDS})
         self._build = build
         self._records = np.zeros((len(build.sites), 2, len(Fault)), tags.RECORD)
@@ -40,27 +42,44 @@ class CheckedMachine(LoadedModule):
             self._sizes[variable.id] = variable.nbytes
         self._first_buffer = len(build.variables) + 1
 
-    def begin(
-        self, buffers: Sequence[Buffer], symbols: Mapping[str, bytes], poison: int, allowance: Allowance
-    ) -> None:
-        ids = range(self._first_buffer, self._first_buffer + len(buffers))
-        if ids.stop > tags.MOST_IDS + 1:
-            raise Unsupported(f"there are more than {tags.MOST_IDS} buffers and variables, too many to tag")
-        super().begin(buffers, symbols, poison, allowance)
+    def begin(self, buffers: Sequence[Buffer], poison: int, allowance: Allowance) -> None:
+        super().begin(buffers, poison, allowance)
         if (stray_byte := allowance.stray_byte or 0) != self._state["stray_byte"][0]:
             self._state["stray_byte"] = stray_byte
             self.driver.memset_d8(self._sink, stray_byte, tags.GLOBAL_SINK_BYTES)
-        self._pointers = range(ids.start << tags.GLOBAL_SHIFT, 1 << 64, 1 << tags.GLOBAL_SHIFT)
-        for id_, buffer, address in zip(ids, buffers, self.memory.addresses, strict=True):
-            self._bases[id_], self._sizes[id_] = address, buffer.raw.size
+        self._poison = poison
+        self._buffers: dict[int, Buffer] = {}
+        self._spare_ids = deque(range(self._first_buffer, tags.MOST_IDS + 1))
+        self.addresses = list(map(self._tagged, buffers))
 
-    def launch(self, launch: Launch) -> list[Finding]:
+    def allocate(self, buffer: Buffer) -> int:
+        if buffer.is_mapped:
+            return int(buffer.raw.ctypes.data)
+        address = super().allocate(buffer)
+        self.driver.memset_d8(address, self._poison if buffer.unwritten else 0, buffer.raw.size)
+        return self._tagged(buffer)
+
+    def free(self, buffer: Buffer) -> None:
+        if buffer.is_mapped:
+            return
+        super().free(buffer)
+        self._spare_ids.append(id_ := next(id_ for id_, each in self._buffers.items() if each is buffer))
+        self._sizes[id_] = 0
+
+    def variable(self, name: str) -> tuple[Buffer, int]:
+        buffer, address = super().variable(name)
+        ids = (each.id for each in self._build.variables if each.name == self.compiled.symbols[name].name)
+        return buffer, next((id_ << tags.GLOBAL_SHIFT for id_ in ids), address)
+
+    def launch(self, launch: Launch, footprints: list[Footprint] | None = None) -> list[Finding]:
+        if self.compiled.host_code and _holds_host_address(launch.parameters):
+            raise Unsupported(f"{launch.kernel} is given managed, pinned or other memory of the host")
         shared = self._lay_out_shared(launch)
         if self._state_address is not None:
             self.driver.memcpy_htod_async(self._state_address, self._state_bytes)
-        if fault := self.run(launch, self._pointers, shared):
+        if fault := self.start(launch, shared) or self.wait(launch.kernel):
             # Debug code and our checks have needs of their own, so only the plain build may accuse.
-            raise (WorkerSpent if self.device.lost else Unsupported)(
+            raise (WorkerSpent if self.gpu.lost else Unsupported)(
                 f"in the bounds-checked build, {fault.message}"
             )
         if not self._any[0]:
@@ -77,6 +96,13 @@ class CheckedMachine(LoadedModule):
     def queue_results(self) -> None:
         self.driver.memcpy_dtoh_async(self._any, self._log)
 
+    def _tagged(self, buffer: Buffer) -> int:
+        if not self._spare_ids:
+            raise Unsupported(f"there are more than {tags.MOST_IDS} buffers and variables, too many to tag")
+        self._buffers[id_ := self._spare_ids.popleft()] = buffer
+        self._bases[id_], self._sizes[id_] = self.real_addresses[buffer], buffer.raw.size
+        return id_ << tags.GLOBAL_SHIFT
+
     def _zeroed(self, nbytes: int) -> Any:
         allocation = allocate(self.driver, nbytes)
         self.driver.memset_d8(allocation, 0, nbytes)
@@ -90,7 +116,7 @@ class CheckedMachine(LoadedModule):
             self._shared[array.id] = (offsets[array.id], size) if array.id in offsets else (0, 0)
         self._state["dynamic_bytes"] = launch.shared
         total = max(offsets[DYNAMIC_ID] + launch.shared, self._build.least_shared[entry])
-        if total > self.device.limits.shared:
+        if total > self.gpu.limits.shared:
             raise Unsupported("the kernel leaves no shared memory for the bounds checks")
         return total
 
@@ -120,9 +146,16 @@ class CheckedMachine(LoadedModule):
         if array >= tags.FIRST_SHARED_RECORD:
             labels = {each.id: each.label for each in self._build.shared_arrays}
             return Region(labels.get(array - tags.FIRST_SHARED_RECORD, "shared memory"), size)
-        if array < self._first_buffer:
-            return Region(next(each.label for each in self._build.variables if each.id == array), size)
-        return Region.of(self.memory.buffers[array - self._first_buffer])
+        if array in self._buffers:
+            return Region.of(self._buffers[array])
+        labels = {each.id: each.label for each in self._build.variables}
+        return Region(labels.get(array, "no buffer"), size)
+
+
+def _holds_host_address(parameters: bytes) -> bool:
+    """A number that only looks like one costs nothing but time, as the CPU then does the checking."""
+    words = np.frombuffer(parameters, np.uint64, len(parameters) // 8).tolist()
+    return any(is_host_memory(word) for word in words if word >= 2**40)
 
 
 def _access(kernel: str, is_write: bool, record: np.void, location: Location | None) -> Access:

@@ -2,11 +2,12 @@
 
 import ctypes
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from cuda_harness.backends.gpu.arena import Arena
-from cuda_harness.backends.protocol import Limits
+from cuda_harness.backends.limits import Limits, Model
 from cuda_harness.build import Program
 from cuda_harness.build.toolchain import toolchain
 from cuda_harness.errors import Unavailable
@@ -31,6 +32,9 @@ class Gpu:
         self.limits = Limits(
             shared=device.get_attribute(driver.device_attribute.MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)
         )
+        self.model = Model(
+            self.name, int(self._arch), device.total_memory(), dict(_attributes(index % self.count))
+        )
         self.arena = Arena(driver)
         self.lost = False
         """A sticky error has ended the context."""
@@ -39,6 +43,12 @@ class Gpu:
         """The device's own, with features such as `sm_90a` if the options ask for them."""
         specific = f"{self._arch}a"
         return specific if program.asks_for(specific) else self._arch
+
+
+def _attributes(device: int) -> Iterator[tuple[int, int]]:
+    """The driver numbers them as the runtime does, and knows more of them than PyCUDA."""
+    ask, value = ctypes.CDLL("libcuda.so.1").cuDeviceGetAttribute, ctypes.c_int()
+    return ((number, value.value) for number in range(256) if not ask(ctypes.byref(value), number, device))
 
 
 def _import_driver() -> Any:

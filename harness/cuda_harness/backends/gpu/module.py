@@ -1,55 +1,57 @@
 """A loaded cubin: what the plain and the checked builds have in common."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from cuda_harness.backends.gpu.arena import Memory, copy_in
+from cuda_harness.backends.buffer import Buffer, blank
+from cuda_harness.backends.gpu.arena import Memory, allocate
 from cuda_harness.backends.gpu.gpu import Gpu
-from cuda_harness.backends.protocol import Allowance, Buffer, Launch
+from cuda_harness.backends.gpu.machine import GpuMachine, cause_of
+from cuda_harness.backends.protocol import Allowance, Launch, relocated
 from cuda_harness.build import Compiled
 from cuda_harness.errors import Unsupported
 from cuda_harness.findings import Finding, Verdict
+from cuda_harness.ptx import display_name
 
-_FAULTS = {"misaligned address": Verdict.MISALIGNED_ACCESS, "device-side assert": Verdict.DEVICE_ASSERT}
 
-
-class LoadedModule:
-    steps = 0
-
-    def __init__(self, device: Gpu, compiled: Compiled, cubin: bytes, memory: Memory) -> None:
-        self.device = device
-        self.driver = device.driver
-        self.compiled = compiled
-        self.memory = memory
+class LoadedModule(GpuMachine):
+    def __init__(self, gpu: Gpu, compiled: Compiled, cubin: bytes, memory: Memory) -> None:
+        super().__init__(gpu, compiled, memory)
         self.module = self.driver.module_from_buffer(cubin)
         self.functions = {
             name: self.module.get_function(kernel.entry) for name, kernel in compiled.kernels.items()
         }
         for name, function in self.functions.items():
             function.prepare([f"{compiled.kernels[name].parameter_bytes}s"])
-            most = device.limits.shared - function.shared_size_bytes
+            most = gpu.limits.shared - function.shared_size_bytes
             function.set_attribute(self.driver.function_attribute.MAX_DYNAMIC_SHARED_SIZE_BYTES, most)
         names = {*compiled.mutable_variables, *(symbol.name for symbol in compiled.symbols.values())}
         self._variables = {name: found for name in names if (found := self._snapshot(name))}
 
-    def begin(
-        self, buffers: Sequence[Buffer], symbols: Mapping[str, bytes], poison: int, allowance: Allowance
-    ) -> None:
-        self.memory.place(buffers, poison)
-        values = {self.compiled.symbols[name].name: value for name, value in symbols.items()}
-        for name, (address, initial) in self._variables.items():
-            value = values.get(name, b"")
-            self.driver.memcpy_htod(address, np.frombuffer(value + initial[len(value) :], np.uint8))
+    def begin(self, buffers: Sequence[Buffer], poison: int, allowance: Allowance) -> None:
+        super().begin(buffers, poison, allowance)
+        self._allocations: dict[Buffer, Any] = {}
+        for address, initial in self._variables.values():
+            self.driver.memcpy_htod(address, np.frombuffer(initial, np.uint8))
 
-    def download(self) -> None:
-        self.memory.download()
+    def variable(self, name: str) -> tuple[Buffer, int]:
+        variable = self.compiled.symbols[name]
+        buffer = Buffer(display_name(variable.name), blank(variable.nbytes), is_input=False, unwritten=False)
+        buffer.is_typed = False
+        if variable.name not in self._variables:  # No kernel uses it.
+            return buffer, self.allocate(buffer)
+        self.real_addresses[buffer] = self._variables[variable.name][0]
+        return buffer, self.real_addresses[buffer]
 
-    def upload(self, changed: Mapping[int, NDArray[np.bool_]]) -> None:
-        for index in changed:
-            self.memory.touch()
-            copy_in(self.driver, self.memory.addresses[index], self.memory.buffers[index])
+    def allocate(self, buffer: Buffer) -> int:
+        self._allocations[buffer] = allocate(self.driver, max(buffer.raw.size, 1))
+        self.real_addresses[buffer] = int(self._allocations[buffer])
+        return self.real_addresses[buffer]
+
+    def free(self, buffer: Buffer) -> None:
+        self._allocations.pop(buffer).free()
 
     def address_of(self, variable: str) -> int | None:
         """None if the assembler dropped it as unused."""
@@ -58,31 +60,19 @@ class LoadedModule:
         except self.driver.LogicError:
             return None
 
-    def run(self, launch: Launch, pointers: Sequence[int], shared: int) -> Finding | None:
-        """Waits for the kernel. `pointers` is what it is to see as each buffer's address."""
-        function, parameters = self.functions[launch.kernel], launch.parameters_for(pointers)
+    def start(self, launch: Launch, shared: int) -> Finding | None:
+        parameters = relocated(launch.parameters, launch.pointers, self.addresses)
         self.memory.touch()
         try:
-            function.prepared_call(launch.grid, launch.block, parameters, shared_size=shared)
+            self.functions[launch.kernel].prepared_call(
+                launch.grid, launch.block, parameters, shared_size=shared
+            )
         except self.driver.MemoryError:
             raise Unsupported("the GPU has too little free memory for the kernel's stack") from None
         except self.driver.Error as error:
-            return Finding(
-                Verdict.INVALID_LAUNCH, f"the driver refused to launch {launch.kernel}: {_cause(error)}"
-            )
-        try:
-            self.queue_results()
-            self.device.context.synchronize()
-        except self.driver.Error as error:
-            self.device.lost = True
-            verdict = next(
-                (verdict for text, verdict in _FAULTS.items() if text in str(error)), Verdict.CRASH
-            )
-            return Finding(verdict, f"{launch.kernel} ended with: {_cause(error)}")
+            message = f"the driver refused to launch {launch.kernel}: {cause_of(error)}"
+            return Finding(Verdict.INVALID_LAUNCH, message)
         return None
-
-    def queue_results(self) -> None:
-        """Starts the copies that follow a launch, so that one wait serves the kernel and them."""
 
     def _snapshot(self, variable: str) -> tuple[int, bytes] | None:
         if (address := self.address_of(variable)) is None:
@@ -90,7 +80,3 @@ class LoadedModule:
         contents = np.empty(self.module.get_global(variable)[1], np.uint8)
         self.driver.memcpy_dtoh(contents, address)
         return address, contents.tobytes()
-
-
-def _cause(error: Exception) -> str:
-    return str(error).partition("failed: ")[2] or str(error)

@@ -8,43 +8,29 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from cuda_harness.backends.faults import Region
 from cuda_harness.backends.gpu.arena import Memory
 from cuda_harness.backends.gpu.gpu import Gpu
 from cuda_harness.backends.gpu.module import LoadedModule
-from cuda_harness.backends.protocol import Launch, Limits
+from cuda_harness.backends.limits import Limits
+from cuda_harness.backends.protocol import Footprint, Launch
 from cuda_harness.build import Program, compile_with
 from cuda_harness.build.compiled import CUBIN_FILE
 from cuda_harness.build.toolchain import toolchain
-from cuda_harness.findings import Check, Finding, Verdict
+from cuda_harness.findings import Finding
 
 
 class PlainMachine(LoadedModule):
-    checks = frozenset({Check.GUARD_BANDS})
-
-    def __init__(self, device: Gpu, program: Program, memory: Memory | None = None) -> None:
-        arch = device.arch_for(program)
+    def __init__(self, gpu: Gpu, program: Program, memory: Memory | None = None) -> None:
+        arch = gpu.arch_for(program)
         compiled = compile_with(
             partial(_source_module, arch, program.line_flag), program, arch, ["SourceModule"]
         )
-        super().__init__(
-            device, compiled, (compiled.folder / CUBIN_FILE).read_bytes(), memory or device.arena
-        )
+        super().__init__(gpu, compiled, (compiled.folder / CUBIN_FILE).read_bytes(), memory or gpu.arena)
         self.limits = {kernel: self._limits(kernel) for kernel in self.functions}
 
-    def launch(self, launch: Launch) -> list[Finding]:
-        if fault := self.run(launch, self.memory.addresses, launch.shared):
-            return [fault]
-        findings = []
-        for buffer, offset in self.memory.overruns():
-            region = Region.of(buffer)
-            target, extent = region.element(offset, region.itemsize), region.extent(region.itemsize)
-            message = f"{launch.kernel} wrote {target}, but {region.name} is {extent}"
-            details = {
-                "seen by": "the guard band around the buffer, which cannot tell the line or the thread"
-            }
-            findings.append(Finding(Verdict.OUT_OF_BOUNDS_WRITE, message, (), details, region.name))
-        return findings
+    def launch(self, launch: Launch, footprints: list[Footprint] | None = None) -> list[Finding]:
+        refusal = self.start(launch, launch.shared)
+        return [refusal] if refusal else self.synchronize(launch.kernel)
 
     def queue_results(self) -> None:
         self.memory.queue_download()
@@ -53,7 +39,7 @@ class PlainMachine(LoadedModule):
         function = self.functions[kernel]
         is_bounded = self.compiled.kernels[kernel].max_threads == function.max_threads_per_block
         return replace(
-            self.device.limits,
+            self.gpu.limits,
             kernel_threads=function.max_threads_per_block,
             kernel_threads_cause="its __launch_bounds__"
             if is_bounded

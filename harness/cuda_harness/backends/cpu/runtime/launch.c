@@ -3,16 +3,16 @@
 
 enum { FUEL_SLICE = 1 << 16, MAX_DYNAMIC_SHARED = 256 << 10, RESERVED_SHARED_SIZE = 1024 };
 
-typedef struct { u8 *data; u64 size, is_input, unwritten; } HostBuffer;
+typedef struct { u8 *data; u64 size; u16 *written; u64 is_input; } HostBuffer;
 
 typedef struct {
     u64 steps_allowed, steps_per_block;
-    u32 kernel, grid[3], block[3], shared, parameter_size;
+    u32 kernel, grid[3], block[3], shared, keeps_accesses, parameter_size;
     u8 parameters[];
 } LaunchRequest;
 
 Region regions[FIRST_FRAME];
-u32 region_count;
+u32 region_count, mapped_regions[HOST_SLOTS];
 int stray_byte;
 LaunchRegisters ptx_launch;
 s64 ptx_fuel;
@@ -130,34 +130,37 @@ static bool add_variable(const Variable *variable) {
     return add_region(variable->data, variable->size, space, space != CONSTANT, space == SHARED);
 }
 
+/* As a new region, or in place of a freed one. With a slot, the host's addresses in that reach it too. */
+EXPORT void harness_set_buffer(u32 id, const HostBuffer *buffer, u32 slot) {
+    regions[id] = (Region){buffer->data, buffer->size, buffer->written, GLOBAL, !buffer->is_input, EMPTY_SHADOW};
+    region_count = MAX(region_count, id + 1);
+    if (slot) mapped_regions[slot] = id;
+}
+
+EXPORT void harness_set_poison(u8 poison) { ptx_launch.poison = poison * 0x0101010101010101u; }
+
+/* The host owns the bitmaps of global memory, and we own those of the shared regions, which come first. */
 EXPORT Status harness_begin(const Program *next_program, const HostBuffer *buffers, u32 buffer_count, u8 poison,
                             int next_stray_byte) {
     stray_byte = next_stray_byte;
     static u128 dynamic_shared[MAX_DYNAMIC_SHARED / 16], reserved_shared[RESERVED_SHARED_SIZE / 16];
-    while (region_count) free(regions[--region_count].written);
+    for (u32 id = 0; id < region_count && regions[id].space != GLOBAL; id++) free(regions[id].written);
+    region_count = 0;
+    memset(mapped_regions, 0, sizeof mapped_regions);
     program = next_program;
-    ptx_launch.poison = poison * 0x0101010101010101u;
+    harness_set_poison(poison);
 
     bool fits = add_region(NULL, 0, NOWHERE, false, false);
     fits &= add_region((u8 *)dynamic_shared, sizeof dynamic_shared, SHARED, true, true);
     fits &= add_region((u8 *)reserved_shared, sizeof reserved_shared, SHARED, true, true);
     fits &= add_region(NULL, 0, PARAMETER, false, false);
     for (u32 i = 0; i < program->variable_count; i++) fits &= add_variable(&program->variables[i]);
-    for (const HostBuffer *buffer = buffers; buffer < buffers + buffer_count; buffer++)
-        fits &= add_region(buffer->data, buffer->size, GLOBAL, !buffer->is_input, buffer->unwritten);
+    for (u32 i = 0; i < buffer_count; i++) harness_set_buffer(region_count, &buffers[i], 0);
     reset_shadows();
     return fits ? FINISHED : OUT_OF_MEMORY;
 }
 
-EXPORT void harness_set_variable(u32 id, const u8 *bytes, u64 size) {
-    memcpy(regions[id].data, bytes, MIN(size, regions[id].size));
-}
-
-EXPORT void harness_mark_written(u32 id, const bool *changed) {
-    Region *region = &regions[id];
-    if (!region->written) return;
-    for (u64 byte = 0; byte < region->size; byte++) region->written[byte / 16] |= changed[byte] << byte % 16;
-}
+EXPORT u8 *harness_region_data(u32 id) { return regions[id].data; }
 
 EXPORT Status harness_launch(const LaunchRequest *next_request) {
     request = next_request;
@@ -170,6 +173,8 @@ EXPORT Status harness_launch(const LaunchRequest *next_request) {
     block_count = (u64)request->grid[0] * request->grid[1] * request->grid[2];
     harness_steps = block_fuel = ptx_fuel = 0;
 
+    for (u32 id = 0; request->keeps_accesses && id < region_count; id++)
+        regions[id].watched |= regions[id].space == GLOBAL || regions[id].space == CONSTANT;
     clear_records();
     reset_fences();
     restart_time_if_late();
@@ -181,6 +186,6 @@ EXPORT Status harness_launch(const LaunchRequest *next_request) {
     switch_fiber(&host_fiber, self->fiber);
 
     harness_steps += block_steps();
-    reset_shadows();
+    if (!request->keeps_accesses) reset_shadows();
     return launch_status;
 }

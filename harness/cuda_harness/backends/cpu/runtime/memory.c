@@ -3,8 +3,9 @@
 #include "shortcuts.h"
 
 Region *region_at(u64 address) {
-    u64 id = address >> 40;
+    u64 id = (address >> 40) - HOST_SLOTS;
     if (LIKELY(id < region_count)) return &regions[id];
+    if (address >> 40 < HOST_SLOTS) return &regions[mapped_regions[address >> 40]];
     return id - FIRST_FRAME < ptx_thread->frame_count ? self->frames[id - FIRST_FRAME] : &regions[0];
 }
 
@@ -21,7 +22,7 @@ u64 ptx_expect_space(u64 address, u32 spaces, const char *instruction, Site site
 u32 ptx_shared_from_generic(u64 address) {
     if (ptx_space_of(address) != SHARED) return SHARED_ADDRESS(0);
     s64 offset = offset_of(address), reach = 1 << 22;
-    return SHARED_ADDRESS(address >> 40) + (llabs(offset) < reach ? offset : offset % 16 + (offset < 0 ? -reach : reach));
+    return SHARED_ADDRESS((address >> 40) - HOST_SLOTS) + (llabs(offset) < reach ? offset : offset % 16 + (offset < 0 ? -reach : reach));
 }
 
 /* ---- Local frames ---- */
@@ -58,7 +59,7 @@ INLINE Region *locate(u64 address, u32 width, Action action, Site site) {
 
 INLINE Region *locate_writable(u64 address, u32 width, Action action, Site site) {
     Region *region = locate(address, width, action, site);
-    if (!region || region->watched || region->space == LOCAL) return region;
+    if (!region || region->space == SHARED || region->space == LOCAL) return region;
     if (region->space == GLOBAL) {
         region->watched = true;
         return region;

@@ -76,7 +76,9 @@ EXPORT u64 ptx_clock(void);
 
 enum { DYNAMIC_SHARED = 1, RESERVED_SHARED, PARAMETERS, FIRST_VARIABLE, SHARED_REGIONS = 256, FIRST_FRAME = 1 << 16 };
 
-#define ADDRESS(region) ((u64)(region) << 40 | 1ull << 39)
+/* Numbers start above the host's addresses, which are thus told apart, and of which a few name mapped regions. */
+enum { HOST_SLOTS = 128 };
+#define ADDRESS(region) ((u64)((region) + HOST_SLOTS) << 40 | 1ull << 39)
 #define SHARED_ADDRESS(region) ((u32)(region) << 24 | 1u << 23)
 /* The upper word of the address of a cooperative launch's state. Only a grid's sync() goes there. */
 #define GRID_WORKSPACE 0x67726964u

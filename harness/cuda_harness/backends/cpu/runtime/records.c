@@ -54,8 +54,9 @@ void report(Record record) {
 COLD void report_access(Kind kind, u64 address, u32 width, Action action, Site site) {
     Record record = {kind, .width = width, .detail = width, .offset = address, .party = party_of(self, site, action)};
     if (kind != WILD_POINTER) {
-        record.region = MIN(address >> 40, FIRST_FRAME);
-        record.size = region_at(address)->size;
+        const Region *region = region_at(address);
+        record.region = region->space == LOCAL ? FIRST_FRAME : region - regions;
+        record.size = region->size;
         record.offset = offset_of(address);
     }
     report(record);

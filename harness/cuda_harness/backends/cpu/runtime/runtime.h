@@ -28,6 +28,8 @@ typedef struct {
     Pair *reads, *atomic_writes, *atomic_reads;
 } Shadow;
 
+#define EMPTY_SHADOW ((Shadow){.shift = 4}) /* With the widest cells. */
+
 typedef struct {
     u8 *data;
     u64 size;
@@ -38,7 +40,7 @@ typedef struct {
 } Region;
 
 extern Region regions[FIRST_FRAME];
-extern u32 region_count;
+extern u32 region_count, mapped_regions[HOST_SLOTS];
 extern int stray_byte; /* Negative where the values will not be judged after a read out of bounds. */
 
 /* ---- Threads ---- */

@@ -4,7 +4,7 @@
 #include "runtime.h"
 #include "tiles.h"
 
-enum { POOL_SIZE = 192 << 20, WIDEST_CELL_SHIFT = 4 };
+enum { POOL_SIZE = 192 << 20 };
 
 /* A plane too large for the pool. It lasts for one launch. */
 typedef struct Overflow {
@@ -19,7 +19,7 @@ static u64 pool_used;
 static Overflow *overflows;
 
 void reset_shadows(void) {
-    for (u32 id = 0; id < region_count; id++) regions[id].shadow = (Shadow){.shift = WIDEST_CELL_SHIFT};
+    for (u32 id = 0; id < region_count; id++) regions[id].shadow = EMPTY_SHADOW;
     memset(ptx_tiles, 0, MIN(region_count, SHARED_REGIONS) * sizeof(Tile));
     pool_used = 0;
     while (overflows) {

@@ -1,0 +1,130 @@
+"""A user's host code, loaded. The structures mirror build/host/loader.cpp."""
+
+import ctypes
+import os
+from collections.abc import Callable
+from ctypes import c_int64, c_uint64
+from enum import IntEnum
+from functools import cache
+from pathlib import Path
+from typing import ClassVar
+
+from cuda_harness.build import Compiled, Kernel
+from cuda_harness.build.compiled import LIBRARY_FILE
+from cuda_harness.build.host import loader_path, real_runtime_path
+from cuda_harness.errors import CaseError
+from cuda_harness.host.sites import Site, SourceLines
+
+
+class How(IntEnum):
+    RETURNED = 0
+    STOPPED = 1
+    EXITED = 2
+    ABORTED = 3
+    ASSERTED = 4
+    THREW = 5
+    SIGNALLED = 6
+
+
+class Stack(ctypes.Structure):
+    _fields_ = (("depth", c_int64), ("frames", c_uint64 * 48))
+
+
+class Touch(ctypes.Structure):
+    _fields_ = (("address", c_uint64), ("is_write", c_uint64), ("stack", Stack))
+
+
+class Exchange(ctypes.Structure):
+    _fields_ = (
+        ("arguments", c_uint64 * 10),
+        ("result", c_uint64),
+        ("stack", Stack),
+        ("how", c_int64),
+        ("status", c_int64),
+        ("suspects", c_uint64 * 32),
+        ("last_stack", Stack),
+        ("text", ctypes.c_char * 1024),
+        ("is_guarding", c_int64),
+        ("touch_count", c_int64),
+        ("touches", Touch * 16),
+    )
+
+
+class Loader:
+    """There is one in a process."""
+
+    def __init__(self) -> None:
+        self.native = ctypes.CDLL(str(loader_path()))
+        self.native.harness_open.restype = ctypes.c_void_p
+        self.native.harness_room_at.restype = c_int64
+        self.exchange = Exchange.in_dll(self.native, "harness_exchange")
+        self.answer: Callable[[int], bool] = bool
+        """Takes the position of the function among the imports, and returns whether to stop the run."""
+        self._callback = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_uint32)(lambda number: self.answer(number))
+        self.native.harness_start(self._callback)
+
+    def room_at(self, address: int) -> int | None:
+        """The bytes from there to the end of a block that host code has from `malloc` or `new`."""
+        room: int = self.native.harness_room_at(c_uint64(address))
+        return None if room < 0 else room
+
+
+loader = cache(Loader)
+
+
+class Library:
+    _loaded: ClassVar[dict[Path, "Library"]] = {}
+
+    def __init__(self, compiled: Compiled) -> None:
+        assert compiled.host_code
+        self.compiled, self.host_code = compiled, compiled.host_code
+        self.loader = loader()
+        path = compiled.folder / LIBRARY_FILE
+        try:
+            self._native = ctypes.CDLL(str(path))
+        except OSError as error:
+            raise CaseError(f"the host code does not load: {error}") from None
+        first, end = self.address_of("harness_constructors"), self.address_of("harness_constructors_end")
+        self._handle = ctypes.c_void_p(self.loader.native.harness_open(c_uint64(first), c_uint64(end)))
+        start = c_uint64.from_address(self._native._handle).value  # The first field of its `link_map`.
+        self._lines = SourceLines(path, range(start, end), compiled.library_dirs)
+        self.kernels: dict[int, tuple[str, Kernel]] = {}
+        self.variables: dict[int, str] = {}
+        """Both by the address that stands for each in host code."""
+
+    @classmethod
+    def of(cls, compiled: Compiled) -> "Library":
+        if compiled.folder not in cls._loaded:
+            cls._loaded[compiled.folder] = cls(compiled)
+        return cls._loaded[compiled.folder]
+
+    @property
+    def real_runtime(self) -> ctypes.CDLL:
+        """NVIDIA's. Without a GPU it still has the names and the texts of the errors."""
+        return _real_runtime(real_runtime_path(self.compiled))
+
+    def defines(self, name: str) -> bool:
+        return hasattr(self._native, name)
+
+    def address_of(self, name: str) -> int:
+        return ctypes.addressof(ctypes.c_char.in_dll(self._native, name))
+
+    def signature(self, call_number: int) -> list[int]:
+        """The codes of signature.cuh for one of the case's calls."""
+        function = self._native[f"__harness_{call_number}_signature"]
+        function.restype = ctypes.POINTER(c_uint64)
+        codes = function()
+        return list(codes[1 : 1 + codes[0]])
+
+    def site(self, stack: Stack) -> Site:
+        return self._lines.site(ctypes.string_at(stack.frames, 8 * stack.depth))
+
+    def begin_run(self) -> None:
+        self.loader.native.harness_begin_run(self._handle)
+
+
+@cache
+def _real_runtime(path: Path) -> ctypes.CDLL:
+    runtime = ctypes.CDLL(os.fspath(path))
+    runtime.cudaGetErrorName.restype = runtime.cudaGetErrorString.restype = ctypes.c_void_p
+    return runtime

@@ -1,0 +1,74 @@
+"""What the pointers of host code point at."""
+
+import re
+from functools import cached_property
+
+from cuda_harness.backends.buffer import Buffer, Bytes, blank
+from cuda_harness.backends.device import Device
+from cuda_harness.host.sites import Site
+
+_SPACING_SHIFT = 39
+_TARGET = re.compile(r"&\s*\(?([\w.>-]*\w)|(?:alloc\w*\s*\(|vector<.*>\s)\s*(\w+)\s*[,(]|(\w+)\s*=[^=]", re.I)
+
+
+class Allocation(Buffer):
+    is_typed = False
+    is_pinned = False
+    """Mapped, and not managed."""
+    freed_at: Site | None = None
+
+    def __init__(self, data: Bytes, site: Site) -> None:
+        super().__init__("", data, is_input=False, unwritten=True)
+        self.site = site
+
+    @cached_property
+    def name(self) -> str:
+        """The variable that its line seems to keep it in."""
+        line = "".join(location.source_line() or "" for location in self.site.locations)
+        found = sorted(_TARGET.finditer(line), key=lambda match: match.lastindex or 0)
+        return found[0][found[0].lastindex or 0] if found else "memory"
+
+    @property
+    def history(self) -> str:
+        return f"allocated at {self.site}" + (f", freed at {self.freed_at}" if self.freed_at else "")
+
+
+class Memory:
+    """Each buffer has a stretch of addresses to itself, so even a pointer far past its end names it."""
+
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self._stretches: dict[int, tuple[Buffer, int]] = {}
+        self.live: dict[Allocation, int] = {}
+        """With their addresses."""
+        self.lent: list[tuple[int, int]] = []
+        """The start and the end of each host array that the case passes."""
+        for buffer, address in zip(device.buffers, device.machine.addresses, strict=True):
+            self.add(buffer, address)
+
+    def add(self, buffer: Buffer, address: int) -> None:
+        self._stretches[_stretch(address)] = buffer, address
+
+    def find(self, address: int) -> tuple[Buffer, int] | None:
+        """With the offset, which may be out of bounds."""
+        buffer, start = self._stretches.get(_stretch(address), (None, 0))
+        return None if buffer is None else (buffer, address - start)
+
+    def allocate(self, allocation: Allocation) -> int:
+        address = self.live[allocation] = self._device.allocate(allocation)
+        self.add(allocation, address)
+        return address
+
+    def free(self, allocation: Allocation, site: Site) -> None:
+        self._device.machine.free(allocation)
+        del self.live[allocation]
+        allocation.is_freed, allocation.freed_at, allocation.written = True, site, None
+        allocation.hold(blank(0))
+
+    @property
+    def used(self) -> int:
+        return sum(buffer.raw.size for buffer in (*self._device.buffers, *self.live))
+
+
+def _stretch(address: int) -> int:
+    return (address + (1 << _SPACING_SHIFT - 1)) >> _SPACING_SHIFT

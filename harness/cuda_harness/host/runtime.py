@@ -1,0 +1,129 @@
+"""The state of our stand-in for the CUDA runtime, during one run of host code."""
+
+import ctypes
+import re
+import threading
+from collections.abc import Callable, Sequence
+from enum import IntEnum
+from itertools import count
+from typing import Any, TypeVar
+
+from cuda_harness.backends.buffer import is_host_memory
+from cuda_harness.backends.device import Device
+from cuda_harness.backends.protocol import Footprint
+from cuda_harness.findings import Finding, Verdict
+from cuda_harness.host.library import Library
+from cuda_harness.host.mapped import MappedMemory
+from cuda_harness.host.memory import Memory
+from cuda_harness.host.sites import Site
+from cuda_harness.host.streams import Operation, Stream, Streams
+from cuda_harness.host.structures import structure
+
+T = TypeVar("T")
+_LEGACY_STREAM, _PER_THREAD_STREAM = 1, 2
+_BRINGS_CONCURRENCY = re.compile(r"cuda(StreamCreate|MallocManaged|MallocHost|HostAlloc)|_ptsz")
+
+
+class Error(IntEnum):
+    """Of `cudaError_t`."""
+
+    INVALID_VALUE = 1
+    MEMORY_ALLOCATION = 2
+    INVALID_CONFIGURATION = 9
+    INVALID_PITCH_VALUE = 12
+    INVALID_SYMBOL = 13
+    INVALID_MEMCPY_DIRECTION = 21
+    INVALID_DEVICE_FUNCTION = 98
+    INVALID_DEVICE = 101
+    INVALID_RESOURCE_HANDLE = 400
+    LAUNCH_OUT_OF_RESOURCES = 701
+
+
+class CallFailed(Exception):
+    """`problem` follows the call's name. Without one, the finding has been made already."""
+
+    def __init__(
+        self,
+        error: Error,
+        problem: str = "",
+        verdict: Verdict = Verdict.HOST_ERROR,
+        buffer: str | None = None,
+    ) -> None:
+        self.error, self.problem, self.verdict, self.buffer = error, problem, verdict, buffer
+
+
+class Runtime:
+    def __init__(self, device: Device, library: Library) -> None:
+        self.device = device
+        self.library = library
+        self.memory = Memory(device)
+        self.mapped = MappedMemory()
+        self.streams = Streams(device.report, any(map(_BRINGS_CONCURRENCY.search, library.host_code.imports)))
+        self.dynamic_shared: dict[str, int] = {}
+        """The most that each kernel may have, where it has been set."""
+        self.settings: dict[object, int] = {}
+        """What host code has set and may ask for again, though it changes nothing."""
+        self.last_errors: dict[int, int] = {}
+        """By thread."""
+        self.has_failed = False
+        self.deliver: Callable[[int, int, int, int], None] = lambda *_: None
+        """Takes a returned value: its position, the code of its type, its address and its length."""
+        self.call = ""
+        """The one that is being answered."""
+        self.uses_per_thread_stream = False
+        self._handles: dict[int, object] = {}
+        self._new_handles = count(0x1000, 0x10)
+        self._per_thread: dict[int, Stream] = {}
+
+    @property
+    def site(self) -> Site:
+        return self.library.site(self.library.loader.exchange.stack)
+
+    def report(self, verdict: Verdict, message: str, site: Site, buffer: str | None = None) -> None:
+        self.device.report(Finding(verdict, message, site.locations, site.details, buffer))
+
+    def fail(self, failure: CallFailed) -> int:
+        self.has_failed = True
+        self.last_errors[threading.get_ident()] = failure.error
+        if failure.problem:
+            self.report(failure.verdict, f"{self.call} {failure.problem}", self.site, failure.buffer)
+        return failure.error
+
+    def error_name(self, error: int) -> str:
+        return ctypes.string_at(self.library.real_runtime.cudaGetErrorName(error)).decode()
+
+    def put(self, address: int, value: Any) -> None:
+        """A result, which is a value of `ctypes`."""
+        if not is_host_memory(address, ctypes.sizeof(value)):
+            raise CallFailed(
+                Error.INVALID_VALUE, f"cannot store its result at {address:#x}, which is not host memory"
+            )
+        ctypes.memmove(address, ctypes.byref(value), ctypes.sizeof(value))
+
+    def structure(self, name: str) -> Any:
+        """A new one, of zeros."""
+        return structure(name, self.library.compiled.library_dirs[0])()
+
+    def new_handle(self, thing: object) -> int:
+        self._handles[handle := next(self._new_handles)] = thing
+        return handle
+
+    def lookup(self, handle: int, kind: type[T], destroy: bool = False) -> T:
+        if not isinstance(thing := self._handles.get(handle), kind):
+            problem = f"is given a {kind.__name__.lower()} that was never created, or has been destroyed"
+            raise CallFailed(Error.INVALID_RESOURCE_HANDLE, problem.replace("a e", "an e"))
+        if destroy:
+            del self._handles[handle]
+        return thing
+
+    def stream(self, handle: int) -> Stream:
+        if handle == _PER_THREAD_STREAM or (not handle and self.uses_per_thread_stream):
+            return self._per_thread.setdefault(threading.get_ident(), Stream("the thread's default stream"))
+        return self.streams.legacy if handle <= _LEGACY_STREAM else self.lookup(handle, Stream)
+
+    def enqueue(self, stream: Stream, footprints: Sequence[Footprint], name: str = "") -> None:
+        if self.streams.is_watching:
+            self.streams.enqueue(Operation(name or self.call, self.site, stream), footprints)
+
+    def wait_for(self, stream: Stream) -> None:
+        self.streams.wait_for(self.streams.mark(stream))
