@@ -118,6 +118,12 @@ void run(const char* which, const float* x, float* y, int n) {
         add<<<1, n>>>(y, 1);
         return;
     }
+    CASE(managed_taken_for_zeros) {
+        cudaMallocManaged(&shared, bytes);
+        shared[0] = 0;
+        add<<<1, n>>>(shared, 1);
+        return (void)cudaMemcpy(y, shared, bytes, cudaMemcpyDefault);
+    }
 
     // These are right.
     CASE(blocking_stream_after_the_default) cudaMemsetAsync(piece, 0, bytes), add<<<1, n, 0, new_stream(0)>>>(piece, 1);

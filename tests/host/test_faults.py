@@ -54,6 +54,7 @@ FAULTS = {
     "managed_read_too_early": ("race", "host code reads shared, which twice writes, without waiting for it"),
     "pinned_reused_too_early": ("race", "host code writes shared, which cudaMemcpyAsync reads"),
     "unwritten_through_a_copy": ("uninitialized-read", "add read y[0] before anything wrote it"),
+    "managed_taken_for_zeros": ("uninitialized-read", "add read shared[1] before anything wrote it"),
 }
 INNOCENT = [
     *("blocking_stream_after_the_default", "streams_on_two_halves", "atomics_on_two_streams", "catches"),

@@ -19,6 +19,7 @@ class DryMachine(Machine):
         self.compiled = compiled
 
     def begin(self, buffers: Sequence[Buffer], poison: int, allowance: Allowance) -> None:
+        self.poison = poison
         self._count = self._launches = 0
         self._shares_memory = False
         self.addresses = list(map(self.allocate, buffers))

@@ -111,6 +111,7 @@ class Machine(ABC):
     checks: frozenset[Check] = frozenset()
     steps = 0
     """Steps emulated since `begin`. The same on every host."""
+    poison: int
     addresses: Sequence[int]
     """Of the buffers given to `begin`, as kernels see them."""
 

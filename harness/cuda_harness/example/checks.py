@@ -59,6 +59,8 @@ class ExampleChecks:
 
     def run(self, host: Host) -> list[Finding]:
         self._host, self._scope, self._stray_reads_matter = host, host.scope, False
+        self._stand_in: Build | None = None
+        """A build on which host code has run with the stand-in runtime."""
         builds = self._executions.builds_for(host)
         self._warnings.update(builds.warnings)
         if self._request.dry:
@@ -122,6 +124,7 @@ class ExampleChecks:
             return []
         result = self._executions.run(self._host, build)
         self._checks |= result.checks
+        self._stand_in = build if self._scope.case.calls else None
         if build is OPTIMIZED or not self._request.values or not spoils_values(result.findings):
             return result.findings
         # The plain build would really make these accesses, so any values must come from this one.
@@ -142,7 +145,11 @@ class ExampleChecks:
     def _check_values(self, build: Build, result: Execution) -> list[Finding]:
         if not result.finished or not self._may_go_on(result.findings):
             return []
-        data, replay = self._host.data, cache(partial(self._executions.run, self._host, build))
+        # On NVIDIA's runtime the host code's own allocations cannot be given another poison.
+        data, replay = (
+            self._host.data,
+            cache(partial(self._executions.run, self._host, self._stand_in or build)),
+        )
         findings = list(modified_inputs(data, result))
         if not findings:  # Frees the copies before the reference needs the room.
             for buffer in result.copied_inputs:
@@ -202,6 +209,7 @@ class ExampleChecks:
         else:
             self._dropped |= dict.fromkeys(RACE_CHECKS, f"on the CPU, {result.findings[-1].message}")
         if all_verdicts:
+            self._stand_in = EMULATED
             self._checks.add(Check.BOUNDS)
             del self._dropped[Check.BOUNDS]
         return [finding for finding in findings if all_verdicts or finding.verdict in _RACE_VERDICTS]

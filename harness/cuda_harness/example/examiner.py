@@ -112,7 +112,10 @@ def _with_findings(reply: Reply, findings: list[Finding], kind: DataKind, output
     if not findings:
         return reply
     seen = {(finding.precedence, finding.locations) for finding in reply.findings}
-    new = (finding for finding in findings if (finding.precedence, finding.locations) not in seen)
+    distinct = {
+        (each.precedence, each.locations, each.message): each for each in findings
+    }  # Builds may agree.
+    new = (finding for key, finding in distinct.items() if key[:2] not in seen)
     more = replace(
         reply, findings=(*reply.findings, *new), output=reply.output if reply.verdict.is_failure else output
     )

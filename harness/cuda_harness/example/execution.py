@@ -104,7 +104,8 @@ class Executions:
         if host.program is not program and self.has(host, build):
             return self.run(host, build, poison, output_poison, stray_byte)
         self.output[host] = self.output.get(host) or printed
-        if build.phase is Phase.CHECKED_LAUNCH and all(finding.noted for finding in device.findings):
+        is_first_of_two = build.phase is Phase.CHECKED_LAUNCH and poison == POISON and output_poison is None
+        if is_first_of_two and all(finding.noted for finding in device.findings):
             # The plain build will give the values.
             self._untouched = {key: buffers} if device.buffers_are_fresh else {}
         elif not device.has_ended:

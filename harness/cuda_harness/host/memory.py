@@ -3,6 +3,8 @@
 import re
 from functools import cached_property
 
+import numpy as np
+
 from cuda_harness.backends.buffer import Buffer, Bytes, blank
 from cuda_harness.backends.device import Device
 from cuda_harness.host.sites import Site
@@ -41,6 +43,8 @@ class Memory:
         self._stretches: dict[int, tuple[Buffer, int]] = {}
         self.live: dict[Allocation, int] = {}
         """With their addresses."""
+        self.mapped_poison = device.machine.poison
+        self._partly_written: list[Allocation] = []
         self.lent: list[tuple[int, int]] = []
         """The start and the end of each host array that the case passes."""
         for buffer, address in zip(device.buffers, device.machine.addresses, strict=True):
@@ -57,7 +61,20 @@ class Memory:
     def allocate(self, allocation: Allocation) -> int:
         address = self.live[allocation] = self._device.allocate(allocation)
         self.add(allocation, address)
+        if allocation.is_mapped and not self._device.is_dry:
+            allocation.raw.fill(self.mapped_poison)
+            self._partly_written.append(allocation)
         return address
+
+    def note_host_writes(self) -> None:
+        """Host code writes mapped memory unseen, so a word counts as written once it is not the poison."""
+        for allocation in list(self._partly_written):
+            whole = slice(0, allocation.raw.size)
+            if (written := allocation.written_in(whole)) is True:
+                self._partly_written.remove(allocation)
+                continue
+            changed = np.pad(allocation.raw != self.mapped_poison, (0, -whole.stop % 4))
+            allocation.set_written(whole, (changed.view(np.uint32) != 0).repeat(4)[whole] | written)
 
     def free(self, allocation: Allocation, site: Site) -> None:
         self._device.machine.free(allocation)

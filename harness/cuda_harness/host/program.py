@@ -16,6 +16,8 @@ from cuda_harness.host.process import Process
 from cuda_harness.host.weighing import Weigher
 
 _POISON = 0xFF
+_MAPPED_POISON = 0xFB
+"""What host code writes there is known only by its differing from this, and it may well write -1."""
 _STEPS_PER_BLOCK = 2**35
 """About a minute. A block that takes more is an endless loop."""
 
@@ -27,13 +29,14 @@ class ProgramRun(Device):
         machine.begin((), _POISON, Allowance(None, _STEPS_PER_BLOCK))
         super().__init__(machine, builds, (), Monitor(), Phase.LAUNCH)
         self._tell = tell
-        self._weigher = Weigher(machine, _POISON) if isinstance(machine, CpuMachine) else None
+        self._weigher = Weigher(machine) if isinstance(machine, CpuMachine) else None
         self._allocated: list[Buffer] = []
 
     def run(self, arguments: Sequence[str]) -> int:
         """Returns its exit status."""
         words = (ctypes.c_char_p * (len(arguments) + 1))(*map(os.fsencode, arguments))
         process = Process(self, is_a_program=True)
+        process.runtime.memory.mapped_poison = _MAPPED_POISON
         if not process.library.defines("main"):
             raise CaseError(
                 "the program has no main. To test a kernel or its launcher, try `cuda-harness new`."

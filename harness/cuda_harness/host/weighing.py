@@ -27,9 +27,8 @@ class Weigher:
     and for the next one after a read that could not be weighed.
     """
 
-    def __init__(self, machine: CpuMachine, poison: int) -> None:
+    def __init__(self, machine: CpuMachine) -> None:
         self._machine = machine
-        self._poison = poison
         self._launches: Counter[str] = Counter()
         self._verdicts: dict[object, bool] = {}
         self._times_weighed: Counter[object] = Counter()
@@ -63,7 +62,7 @@ class Weigher:
                     return True
             return False
         finally:
-            self._machine.set_poison(self._poison)
+            self._machine.set_poison(self._machine.poison)
             after.restore()
 
 

@@ -54,7 +54,7 @@ class CpuMachine(Machine):
         if self._first_buffer + len(buffers) > FIRST_FRAME:
             raise Unsupported(f"the CPU back end holds at most {FIRST_FRAME} buffers and variables")
         CpuMachine._current = self
-        self._poison, self._allowance, self.steps = poison, allowance, 0
+        self.poison, self._allowance, self.steps = poison, allowance, 0
         self._buffers = dict(enumerate(buffers, self._first_buffer))
         self._next_region = self._first_buffer + len(buffers)
         self._allocated: dict[Buffer, int] = {}
@@ -72,7 +72,7 @@ class CpuMachine(Machine):
         else:
             raise Unsupported(f"the CPU back end holds at most {FIRST_FRAME} allocations at a time")
         if buffer.unwritten:
-            buffer.raw.fill(self._poison)
+            buffer.raw.fill(self.poison)
         self._buffers[region], self._allocated[buffer] = buffer, region
         start = buffer.raw.ctypes.data if buffer.is_mapped else 0
         self._runtime.harness_set_buffer(region, _described(buffer), start >> SLOT_SHIFT)

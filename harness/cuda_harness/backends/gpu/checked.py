@@ -47,7 +47,6 @@ class CheckedMachine(LoadedModule):
         if (stray_byte := allowance.stray_byte or 0) != self._state["stray_byte"][0]:
             self._state["stray_byte"] = stray_byte
             self.driver.memset_d8(self._sink, stray_byte, tags.GLOBAL_SINK_BYTES)
-        self._poison = poison
         self._buffers: dict[int, Buffer] = {}
         self._spare_ids = deque(range(self._first_buffer, tags.MOST_IDS + 1))
         self.addresses = list(map(self._tagged, buffers))
@@ -56,7 +55,7 @@ class CheckedMachine(LoadedModule):
         if buffer.is_mapped:
             return int(buffer.raw.ctypes.data)
         address = super().allocate(buffer)
-        self.driver.memset_d8(address, self._poison if buffer.unwritten else 0, buffer.raw.size)
+        self.driver.memset_d8(address, self.poison if buffer.unwritten else 0, buffer.raw.size)
         return self._tagged(buffer)
 
     def free(self, buffer: Buffer) -> None:

@@ -27,7 +27,7 @@ class GpuMachine(Machine):
 
     def begin(self, buffers: Sequence[Buffer], poison: int, allowance: Allowance) -> None:
         self.memory.place(buffers, poison)
-        self.addresses = self.memory.addresses
+        self.poison, self.addresses = poison, self.memory.addresses
         self.real_addresses = dict(zip(buffers, self.addresses, strict=True))
 
     def fetch(self, buffer: Buffer, span: slice) -> None:

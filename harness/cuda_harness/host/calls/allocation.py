@@ -144,9 +144,7 @@ def _needs_room(runtime: Runtime, pointer: int, size: int) -> bool:
 
 def _add(runtime: Runtime, pointer: int, data: Bytes, is_mapped: bool = False) -> Allocation:
     allocation = Allocation(data, runtime.site)
-    if is_mapped:  # Host code writes it unseen.
-        allocation.is_mapped, allocation.unwritten = True, False
-        allocation.is_pinned = runtime.call != "cudaMallocManaged"
+    allocation.is_mapped, allocation.is_pinned = is_mapped, is_mapped and runtime.call != "cudaMallocManaged"
     runtime.put(pointer, c_size_t(runtime.memory.allocate(allocation)))
     return allocation
 

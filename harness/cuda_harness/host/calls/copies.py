@@ -97,6 +97,8 @@ def copy_rows(
         if to.buffer is None or to.buffer.is_mapped or (from_.buffer is None and to.reach > _MOST_DRY_BYTES):
             raise OverBudget("no kernel is run")
         return
+    if from_.buffer is not None and from_.buffer.is_mapped:
+        runtime.memory.note_host_writes()
     for to_span, from_span in zip(to.spans(), from_.spans(), strict=True):
         _write(runtime, to.buffer, to_span, *_read(runtime, from_.buffer, from_span))
 

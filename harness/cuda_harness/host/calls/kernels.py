@@ -194,6 +194,7 @@ def _launch(runtime: Runtime, shape: Geometry, kernel: Kernel, arguments: int, s
     launch = Launch(shape.kernel, shape.grid, shape.block, shape.shared, bytes(packed))
     footprints: list[Footprint] | None = [] if runtime.streams.is_watching else None
     limits = _limits(runtime, shape.kernel)
+    runtime.memory.note_host_writes()
     was_taken = runtime.device.launch(launch, _HostLaunch(launch, runtime.site), limits, footprints)
     runtime.device.monitor.announce(Phase.HOST_CODE)
     if not was_taken:
