@@ -7,6 +7,7 @@ PROGRAM = r"""
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <thread>
 #include <length.h>
 
 __global__ void sum(const int* x, int* total, int used) {
@@ -28,6 +29,7 @@ int main(int argc, char** argv) {
     printf("total %d\n", total);
     if (!strcmp(argv[1], "captures")) cudaStreamBeginCapture(0, cudaStreamCaptureModeGlobal);
     if (!strcmp(argv[1], "exits")) exit(7);
+    if (argc > 2 && !strcmp(argv[2], "in a thread")) std::thread([&] { exit(argc > 3 ? *x : 0); }).join();
     cudaFree(x);
     return argc - 2;
 }
@@ -63,14 +65,20 @@ def test_a_program_keeps_its_input_its_output_and_its_status(run, backend):
 
 def test_an_exit_is_the_programs_own_affair_and_a_leak_is_noted(run):
     result = run("exits")
-    assert (result.returncode, "note: x is never freed: 20 bytes (sum.cu:19)" in result.stderr) == (7, True)
+    assert (result.returncode, "note: x is never freed: 20 bytes (sum.cu:20)" in result.stderr) == (7, True)
 
 
 def test_a_finding_is_printed_as_in_a_test(run, backend):
     result = run("strays", backend=backend)
     assert (result.returncode, result.stdout) == (1, "from the kernel\ntotal 0\n")
     assert "out-of-bounds-write: sum wrote x[5], but x is 20 bytes" in result.stderr
-    assert "  sum.cu:12\n    12 |     if (threadIdx.x < used) atomicAdd(total, mine);" in result.stderr
+    assert "  sum.cu:13\n    13 |     if (threadIdx.x < used) atomicAdd(total, mine);" in result.stderr
+
+
+def test_no_thread_can_end_the_program_in_silence(run):
+    assert run("strays", "in a thread").returncode == 1
+    crashed = run("is right", "in a thread", "that crashes")
+    assert (crashed.returncode, "host-error: the program crashed with SIG" in crashed.stderr) == (1, True)
 
 
 def test_an_uninitialised_read_counts_only_if_it_reaches_memory(run):
@@ -86,7 +94,7 @@ def test_an_uninitialised_read_counts_only_if_it_reaches_memory(run):
     [
         (
             "sum.cu",
-            "to its end: the stand-in runtime lacks cudaStreamBeginCapture, at sum.cu:24",
+            "to its end: the stand-in runtime lacks cudaStreamBeginCapture, at sum.cu:25",
         ),
         ("kernel.cu", "the program has no main"),
         ("sun.cu", "Did you mean 'sum.cu'?"),

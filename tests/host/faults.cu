@@ -39,6 +39,26 @@ void run(const char* which, const float* x, float* y, int n) {
         std::vector<float> values(n - 1);
         cudaMemcpy(values.data(), x, bytes, cudaMemcpyDeviceToHost);  // <-
     }
+    CASE(copy_into_a_short_static) {
+        static float values[3];
+        cudaMemcpy(values, x, bytes, cudaMemcpyDeviceToHost);  // <-
+    }
+    CASE(copy_over_the_stack) {
+        cudaMalloc(&shared, 1 << 16);
+        cudaMemcpy(&piece, shared, 1 << 16, cudaMemcpyDeviceToHost);  // <-
+    }
+    CASE(overlapping_copy) {
+        cudaMemcpy(piece + 1, piece, 8, cudaMemcpyDeviceToDevice);  // <-
+    }
+    CASE(answer_of_a_query_ignored) {
+        cudaMallocHost(&shared, bytes);
+        cudaMemcpyAsync(shared, x, bytes, cudaMemcpyDeviceToHost);  // <-
+        cudaStreamQuery(0);
+        printf("%f", shared[1]);  // <-
+    }
+    CASE(gives_up_for_lack_of_memory) {
+        if (cudaMalloc(&shared, size_t(1) << 50)) return;  // <-
+    }
     CASE(rows_past_the_end) {
         cudaMemset2D(piece, 12, 0, 8, 2);  // <-
     }
@@ -147,6 +167,13 @@ void run(const char* which, const float* x, float* y, int n) {
         cudaMemcpy(y, std::vector<float>(shared, shared + n).data(), bytes, cudaMemcpyHostToDevice);
         return (void)(cudaFree(shared), cudaFree(piece));
     }
+    CASE(polls_until_ready) {
+        cudaMallocHost(&shared, bytes);
+        cudaMemcpyAsync(shared, x, bytes, cudaMemcpyDeviceToHost);
+        while (cudaStreamQuery(0) == cudaErrorNotReady) {}
+        shared[0] = 0, cudaFreeHost(shared);
+    }
+    CASE(falls_back) cudaFuncSetAttribute(twice, cudaFuncAttributeMaxDynamicSharedMemorySize, 1 << 20);
     CASE(from_another_thread) return std::thread([&] { twice<<<1, 32>>>(x, y, n), cudaFree(piece); }).join();
     CASE(catches) try { throw 1; } catch (int) {}
     CASE(keeps_state) {

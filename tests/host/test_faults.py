@@ -28,7 +28,12 @@ FAULTS = {
         f"writes 16 bytes from byte 4 of piece on, but piece is 16 bytes {ALLOCATED})",
     ),
     "copy_from_before_the_start": (READ, "cudaMemcpyAsync reads 16 bytes from x[-1] on"),
-    "copy_into_a_short_vector": (WRITE, "of a host array that has 12 from there on"),
+    "copy_into_a_short_vector": (WRITE, "of a host array that has at most 12 from there on"),
+    "copy_into_a_short_static": (WRITE, "of a host array that has at most 12 from there on"),
+    "copy_over_the_stack": (WRITE, "writes 65,536 bytes of a host array"),
+    "overlapping_copy": ("undefined-behavior", "copies between overlapping parts of piece"),
+    "answer_of_a_query_ignored": ("race", "host code reads shared"),
+    "gives_up_for_lack_of_memory": ("host-error", "cudaMalloc asks for 1,125,899,906,842,624 bytes"),
     "rows_past_the_end": (WRITE, "cudaMemset2D writes 20 bytes"),
     "copy_past_a_symbol": (WRITE, "but factors is 8 bytes"),
     "kernel_past_an_allocation": (
@@ -58,7 +63,7 @@ FAULTS = {
 }
 INNOCENT = [
     *("blocking_stream_after_the_default", "streams_on_two_halves", "atomics_on_two_streams", "catches"),
-    *("joined_by_an_event", "managed_beside_the_kernels_part"),
+    *("joined_by_an_event", "managed_beside_the_kernels_part", "polls_until_ready"),
 ]
 
 
@@ -99,6 +104,24 @@ def test_another_thread_may_make_the_calls(cpu_lab):
 
 def test_an_exit_after_a_failed_call_is_only_its_echo(lab):
     assert [each.verdict for each in failures(examine(lab, "refusal_and_exit"))] == ["invalid-launch"]
+
+
+def test_a_refused_request_that_the_code_falls_back_from_is_only_noted(lab):
+    reply = examine(lab, "falls_back")
+    assert (reply.verdict, [each.noted for each in reply.findings]) == ("pass", [True])
+
+
+def test_openmps_threads_start_afresh_too(cpu_lab):
+    source = """
+        void count(int* z) {
+            static thread_local int calls;
+            #pragma omp parallel for num_threads(2) schedule(static)
+            for (int i = 0; i < 2; ++i) z[i] = ++calls;
+        }
+    """
+    spec = "options: [-Xcompiler, -fopenmp]\noutputs: {z: 'int32[2]'}\ncall: count(host(z))\nexpect: {z: 1}"
+    case = cpu_lab.case(spec, source)
+    assert [cpu_lab.examine(case).verdict for _ in range(2)] == ["pass", "pass"]
 
 
 def test_a_leak_is_only_noted(lab):

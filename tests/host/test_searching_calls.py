@@ -16,7 +16,6 @@ __global__ void row(float* y) { y[blockIdx.y] = 1; }
 void launch(int how, float* y, int n) {
     if (how == 0) ones<<<max(n / 352, 1), 352>>>(y, n);
     if (how == 1 && n >= 77777 && n < 77790) skips_the_first<<<(n + 255) / 256, 256>>>(y, n);
-    else if (how == 1 && n >= 77790) ones<<<(n + 511) / 512, 512>>>(y, n);
     else if (how == 1) ones<<<(n + 255) / 256, 256>>>(y, n);
     if (how == 2) ones<<<min((n + 95) / 96, 211), 96>>>(y, n);
     if (how == 3) row<<<dim3(1, (n + 4095) / 4096), 1>>>(y);
@@ -53,6 +52,7 @@ def test_the_step_of_a_grid_gives_the_pattern_and_the_cause(search):
 
 def test_a_kernel_that_only_a_few_sizes_choose_is_run(search):
     assert search(1).smallest.sizes == {"n": 77777}
+    assert search(1, high=9).not_run == ["row, skips_the_first: launched in no example"]
 
 
 def test_a_capped_grid_is_run_past_its_last_thread(search):

@@ -109,6 +109,7 @@ class Machine(ABC):
 
     compiled: Compiled
     checks: frozenset[Check] = frozenset()
+    checks_host_pointers = True
     steps = 0
     """Steps emulated since `begin`. The same on every host."""
     poison: int

@@ -54,7 +54,7 @@ template <class... _Args> struct __arguments {
     }
     template <size_t _Ip> static decltype(auto) __get(char* __bytes) {
         const size_t __sizes[] = {__packed<_Args>::__size...};
-        for (size_t __i = 0; __i < _Ip; ++__i) __bytes += (__sizes[__i] + 15) / 16 * 16;
+        for (size_t __i = 0; __i != _Ip; ++__i) __bytes += (__sizes[__i] + 15) / 16 * 16;
         return __packed<typename __nth<_Ip, __types<_Args...>, void>::__type>::__from(__bytes);
     }
 };

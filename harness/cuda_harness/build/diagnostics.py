@@ -116,6 +116,8 @@ def _unusable_function(name: str, cause: str, source: str) -> UnknownName:
             if bare in declared
             else "".join(f"Did you mean {n!r}?" for n in nearest)
         )
+    elif 'cannot deduce "auto"' in cause:
+        cause, hint = "it returns nothing", "Pass the output as an argument instead."
     elif "argument" in cause and "too" in cause:
         hint = ""
     return UnknownName(name, f"cannot call {name!r}: {cause}", hint)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from cuda_harness.cli.selection import add_pytest_flags, project_settings, specs_under, tests_of
 from cuda_harness.errors import CaseError
-from cuda_harness.example.data import Data, buffer_bytes
-from cuda_harness.example.request import Reply, Request
+from cuda_harness.example.data import Data
+from cuda_harness.example.request import DataKind, Reply, Request
 from cuda_harness.repro import export
 from cuda_harness.runner import Settings
 from cuda_harness.runner.environment import open_backend
@@ -73,7 +73,7 @@ def _examine(scope: Scope, variant: Variant, settings: Settings) -> Reply:
     """Runs the example, to learn which kind of data fails and how."""
     environment, worker = open_backend(settings)
     with closing(worker):
-        if (nbytes := buffer_bytes(scope)) > environment.memory:
+        if (nbytes := Data(scope, DataKind.MIXED).nbytes) > environment.memory:
             raise CaseError(f"the sizes of --cuda-at need {nbytes:,} bytes of buffers: raise --cuda-memory")
         test = Test(scope.case, variant, settings.seed)
         return RestartingWorker(worker, test).examine(Request(dict(scope.sizes), exhaustive=True))

@@ -4,23 +4,28 @@ Flags that are not listed here go to nvcc, and what follows -- to the program. T
 finding, 2 if the program could not be built or checked, and otherwise the program's own.
 """
 
-import atexit
 import ctypes
+import os
 import signal
 import sys
+import traceback
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from dataclasses import replace
+from multiprocessing import get_context
 from pathlib import Path
+from typing import NoReturn
 
 from cuda_harness.backends.emulation import CpuBuilds
 from cuda_harness.backends.protocol import Builds, Machine
 from cuda_harness.build import Program
-from cuda_harness.errors import CaseError, OverBudget, Unsupported, WorkerSpent
-from cuda_harness.findings import Check, Finding, Location
+from cuda_harness.build.compiler import without_targets
+from cuda_harness.errors import CaseError, OverBudget, Unavailable, Unsupported, WorkerSpent
+from cuda_harness.findings import Check, Finding, Location, Verdict
 from cuda_harness.host import ProgramRun
 from cuda_harness.report.text import render_finding
 from cuda_harness.report.words import counted, printable
+from cuda_harness.runner.recovery import SIGNALS_OF_A_FAULT
 from cuda_harness.spec import absolute_options
 from cuda_harness.spec.source import read_source
 from cuda_harness.spec.span import shown
@@ -28,6 +33,7 @@ from cuda_harness.spec.span import shown
 _SOURCES = (".cu", ".cpp", ".cc", ".cxx", ".c")
 _OUTPUT_FLAGS = ("-o", "--output-file")
 _MOST_NOTES = 5
+_SET_PARENT_DEATH_SIGNAL = 1
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -56,25 +62,62 @@ def parse(parser: ArgumentParser, words: Sequence[str]) -> Namespace:
 
 
 def run(arguments: Namespace) -> int:
+    """In a process of its own, as a program can overwrite anything, and end it from any thread."""
     first, *others = dict.fromkeys(read_source(name, Path.cwd(), _error).path for name in arguments.files)
     options = absolute_options(arguments.flags, Path.cwd())
     program = Program(first, options=options, has_host_code=True, other_sources=tuple(others))
-    device, lack, usual_handler = None, "", signal.getsignal(signal.SIGINT)
+    forking = get_context("fork")
+    found = forking.RawValue(ctypes.c_bool)
+    child = forking.Process(target=_run_in_the_child, args=(program, arguments, found))
+    child.start()
+    try:
+        child.join()
+    finally:
+        child.kill()
+    status = child.exitcode or 0
+    if status < 0 and -status not in SIGNALS_OF_A_FAULT:
+        return 128 - status
+    if status < 0:
+        how = (
+            f"crashed with {signal.Signals(-status).name}, in a thread of its own or after overwriting memory"
+        )
+        _say(f"{Verdict.HOST_ERROR}: the program {how}")
+    return 1 if found.value or status < 0 else status
+
+
+def _run_in_the_child(program: Program, arguments: Namespace, found: ctypes.c_bool) -> NoReturn:
+    def tell(finding: Finding) -> None:
+        found.value |= not finding.noted
+        _tell(finding)
+
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's own would wait for the kernel to end.
+    ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
+    device, lack, status = None, "", 2
     try:
         builds, machine = _build(program, arguments.cuda_backend == "gpu")
-        for warning in builds.warnings:
+        for warning in (*builds.warnings, *_other_targets(program, builds)):
             _say(f"warning: {warning}")
-        device = ProgramRun(machine, builds, _tell)
-        signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's own would wait for the kernel to end.
-        status = device.run([f"./{first.stem}", *arguments.program_arguments])
+        device = ProgramRun(machine, builds, tell)
+        status = device.run([f"./{program.source.stem}", *arguments.program_arguments])
     except (Unsupported, OverBudget, WorkerSpent) as cause:
-        lack, status = f"the program could not be checked to its end: {cause}", 2
-    finally:
-        signal.signal(signal.SIGINT, usual_handler)
-    has_findings = device is not None and _sum_up(device)
+        lack = f"the program could not be checked to its end: {cause}"
+    except (CaseError, Unavailable, OSError) as error:
+        lack = f"error: {error}"
+    except Exception:
+        lack = f"a fault in the harness itself:\n\n{traceback.format_exc()}"
+    if device and (device.launches or device.findings or not lack):
+        _sum_up(device)
     if lack:
         _say(lack)
-    return 1 if has_findings else status
+    os._exit(status)  # An orderly exit would have PyCUDA clean up a context that may be dead, and abort.
+
+
+def _other_targets(program: Program, builds: Builds) -> list[str]:
+    arch = builds.model.arch
+    is_ignored = len(without_targets(program.options)) < len(program.options) and not program.asks_for(
+        str(arch)
+    )
+    return [f"it is compiled for sm_{arch}, whatever architecture the flags name"] * is_ignored
 
 
 def _error(problem: str, hint: str) -> CaseError:
@@ -87,7 +130,6 @@ def _build(program: Program, on_gpu: bool) -> tuple[Builds, Machine]:
     from cuda_harness.backends.gpu import CheckedBuilds, Gpu
 
     gpu = Gpu()
-    atexit.register(gpu.context.pop)
     builds = CheckedBuilds(gpu, program)
     return builds, builds.bounds_checker(optimized=False)
 
@@ -98,8 +140,7 @@ def _tell(finding: Finding) -> None:
         _say(render_finding(replace(finding, locations=locations)) + "\n", before="\n")
 
 
-def _sum_up(device: ProgramRun) -> int:
-    """Returns the number of findings."""
+def _sum_up(device: ProgramRun) -> None:
     notes = [finding for finding in device.findings if finding.noted]
     for note in notes[:_MOST_NOTES]:
         where = "".join(f" ({shown(Path(each.file))}:{each.line})" for each in note.locations[:1])
@@ -116,7 +157,6 @@ def _sum_up(device: ProgramRun) -> int:
     stopped = "; the program was stopped there" if device.has_ended and count else ""
     found = counted(count, "finding") if count else "no findings"
     _say(f"{found} in {launches} on the {device.builds.model.name}{lacking}{stopped}")
-    return count
 
 
 def _say(text: str, before: str = "") -> None:

@@ -10,7 +10,8 @@ from textwrap import shorten
 import msgspec
 
 from cuda_harness.errors import CaseError
-from cuda_harness.example.data import buffer_bytes
+from cuda_harness.example.data import Data
+from cuda_harness.example.request import DataKind
 from cuda_harness.report.record import Outcome, TestRecord
 from cuda_harness.report.words import sizes_text
 from cuda_harness.runner.case_sizes import axis_of
@@ -95,7 +96,7 @@ def _describe(test: TestRecord) -> str:
 
 def _is_as_small(case: Case, test: TestRecord, answer: Answer) -> bool:
     def nbytes(sizes: Mapping[str, int]) -> int:
-        return buffer_bytes(Scope(case, test.variant, sizes, seed=0))
+        return Data(Scope(case, test.variant, sizes, seed=0), DataKind.MIXED).nbytes
 
     return min(nbytes(failure.sizes) for failure in test.failures) <= nbytes(answer.smallest)
 

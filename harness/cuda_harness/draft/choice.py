@@ -40,7 +40,9 @@ def choose_function(program: Program, wanted: str | None) -> Choice:
         with suppress(CaseError):
             return _instantiated(launchers[0], given, program, is_alone)
     others = [each for each in found if each.name.rpartition("::")[2] == name.strip().rpartition("::")[2]]
-    declaration = _named([*kernels, *others] if name else kernels or launchers, name.strip(), program)
+    declaration = _named(
+        [*kernels, *launchers, *others] if name else kernels or launchers, name.strip(), program
+    )
     if declaration.is_kernel and not given and len(its := launchers_of(declaration, found)) == 1:
         with suppress(CaseError):
             return _instantiated(its[0], "", program, is_alone)

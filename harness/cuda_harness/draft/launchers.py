@@ -20,8 +20,8 @@ def launchers_of(kernel: Declaration | None, functions: Sequence[Declaration]) -
     found = [
         each for each in hosts if _STARTS_WORK.search(each.body) and (not kernel or _mentions(each, kernel))
     ]
-    for callee in found:
-        found += (each for each in hosts if each not in found and _mentions(each, callee))
+    while callers := [each for each in hosts if each not in found and any(_mentions(each, f) for f in found)]:
+        found += callers
     usable = [each for each in found if any(re.search(r"[*\[]", part.text) for part in each.parameters)]
     usable = [
         each for each in usable if not any(re.search(r"\bargv\b", part.text) for part in each.parameters)

@@ -23,6 +23,7 @@ from cuda_harness.spec.names import BLANK, RESERVED
 
 _LARGEST = {1: "2**20 + 1", 2: "1025", 3: "129"}
 """By the number of sizes."""
+_CHOICE = re.compile(r"kernel|version|mode|algo|variant", re.I)
 _FILLS = {Use.UPDATES: " = ...", Use.ACCUMULATES: " = 0"}
 _REMARKS = {
     "sizes": "Each integer parameter. Move any that is not a size to `let`.",
@@ -122,7 +123,7 @@ class _CallDraft(_Draft):
         names = [
             each.name
             for each in self.parameters
-            if _is_integer(each.type) and not BLOCK_LIKE.search(each.name)
+            if _is_integer(each.type) and not BLOCK_LIKE.search(each.name) and not _CHOICE.search(each.name)
         ]
         self.add_sizes(names or [self.free("n")], f"{{min: 1, max: {_LARGEST.get(len(names) or 1, '33')}}}")
         call = f"{self.function}({', '.join(map(self._argument, self.parameters))})"
@@ -144,7 +145,7 @@ class _CallDraft(_Draft):
         if not _is_integer(type_):
             return self.add_value(parameter, "call")
         if name not in self.sizes:
-            self.sections["variants"].append(f"{name}: [256]")
+            self.sections["variants"].append(f"{name}: [{1 if _CHOICE.search(name) else 256}]")
         return name
 
 

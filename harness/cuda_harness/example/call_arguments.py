@@ -2,12 +2,14 @@
 
 import ast
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cuda_harness.build.signature import C_NAMES, Kind, Parameter, Type
 from cuda_harness.example.arguments import Mismatch, describe
+from cuda_harness.example.dtypes import DType
 from cuda_harness.example.views import BufferView
 from cuda_harness.spec.expression import Expression
 
@@ -43,7 +45,7 @@ def own_types(arguments: Sequence[Any]) -> tuple[str, ...]:
         if argument is STREAM:
             return "cudaStream_t"
         if isinstance(argument, BufferView) and argument.ndim:
-            return f"{_TYPES[argument.dtype.name]}*" if argument.dtype.name in _TYPES else _ANY_POINTER
+            return _pointer_to(argument.dtype)
         if isinstance(argument, np.generic):
             return _TYPES.get(argument.dtype.name, "int")
         numbers = {bool: "bool", int: "int", float: "double" if has_doubles else "float"}
@@ -52,7 +54,13 @@ def own_types(arguments: Sequence[Any]) -> tuple[str, ...]:
     return tuple(map(own_type, plain))
 
 
-def parameters_of(codes: Sequence[int]) -> list[Parameter]:
+@cache
+def _pointer_to(dtype: DType) -> str:
+    return f"{_TYPES[dtype.name]}*" if dtype.name in _TYPES else _ANY_POINTER
+
+
+@cache
+def parameters_of(codes: tuple[int, ...]) -> list[Parameter]:
     """Laid out as build/call.cuh expects them."""
     parameters, offset = [], 0
     for type_ in map(Type.decode, codes):
@@ -73,14 +81,14 @@ def packable(arguments: Sequence[Any], parameters: Sequence[Parameter]) -> list[
             raise Mismatch(
                 f"argument {position + 1} is the stream, but the function takes {wanted}", position
             )
-    return [
-        None
-        if each is STREAM or (parameter.type.is_pointer and type(each) is int and not each)
-        else each.view
-        if isinstance(each, OnHost)
-        else each
-        for each, parameter in zip(arguments, parameters, strict=True)
-    ]
+    return list(map(_packable, arguments, parameters))
+
+
+def _packable(argument: Any, parameter: Parameter) -> Any:
+    is_null = parameter.type.is_pointer and type(argument) is int and not argument
+    if argument is STREAM or is_null:
+        return None
+    return argument.view if isinstance(argument, OnHost) else argument
 
 
 def described(argument: Any, names: Sequence[str]) -> str:
@@ -94,8 +102,10 @@ def described(argument: Any, names: Sequence[str]) -> str:
 def depend_on_data(args: Expression, arguments: Sequence[Any], buffer_names: Sequence[str]) -> bool:
     """Whether host code may learn anything from them but sizes and addresses on the device."""
     trees = args.tree.elts if isinstance(args.tree, ast.Tuple) else []
-    return len(trees) != len(arguments) or any(
-        sum(getattr(node, "id", None) in buffer_names for node in ast.walk(tree))
-        > isinstance(argument, BufferView)
-        for tree, argument in zip(trees, arguments, strict=True)
-    )
+    if len(trees) != len(arguments):  # One is unpacked.
+        return True
+    for tree, argument in zip(trees, arguments, strict=True):
+        buffers_named = sum(getattr(node, "id", None) in buffer_names for node in ast.walk(tree))
+        if buffers_named > (1 if isinstance(argument, BufferView) else 0):
+            return True
+    return False

@@ -55,10 +55,11 @@ class HostCalls(Host):
         super().__init__(data)
         self.calls = [self._call(number, spec) for number, spec in enumerate(self.scope.case.calls)]
         self.program = replace(program_for(self.scope, ()), calls=tuple(call.function for call in self.calls))
+        self._packed: list[PackedCall] = []
 
     def run(self, device: Device) -> None:
         library = Library.of(device.machine.compiled)
-        packed = [self.packed(call, library) for call in self.calls]
+        self._packed = self._packed or [self.packed(call, library) for call in self.calls]
         if device.is_dry and any(
             call_arguments.depend_on_data(call.spec.args, call.arguments, self.buffer_names)
             for call in self.calls
@@ -67,7 +68,7 @@ class HostCalls(Host):
         # A solver may rightly take many turns at any size, and a sweep one for each element.
         most_launches = 100_000 + 2 * sum([buffer.array.size for buffer in device.buffers])
         with Process(device, most_launches) as process:
-            for call, its in zip(self.calls, packed, strict=True):
+            for call, its in zip(self.calls, self._packed, strict=True):
                 if process.is_running:
                     self._make(call, its, process, device)
             process.return_to_the_caller()

@@ -69,11 +69,8 @@ class ExampleChecks:
             return self._excused(list(refused))
         findings = self._check_bounds() if self._request.bounds is not Bounds.OFF else []
         # Host code that shares memory with its kernels is beyond the GPU's checks, but not beyond the CPU's.
-        if (
-            borrows_all := self._request.races
-            and Check.BOUNDS in self._dropped
-            and bool(self._scope.case.calls)
-        ):
+        borrows_all = self._request.races and Check.BOUNDS in self._dropped and bool(self._scope.case.calls)
+        if borrows_all:
             findings += self._check_on_the_cpu(all_verdicts=True)
         if self._request.values and not spoils_values(findings):
             findings += self._run_main(findings)
@@ -136,10 +133,10 @@ class ExampleChecks:
         findings = self._weigh_uninitialized_reads(PLAIN, result)
         if not result.finished and all(finding.noted for finding in findings):
             self._skipped = "an allowed verdict ended the kernel, so there are no values to check"
-        if any(each.verdict is Verdict.HOST_ERROR and not each.noted for each in so_far):
-            findings = [
-                each for each in findings if each.verdict is not Verdict.HOST_ERROR
-            ]  # The same, less clearly.
+        # NVIDIA's runtime shows only the last error, and the stand-in has judged the failed call itself.
+        errors = [each for each in so_far if each.verdict is Verdict.HOST_ERROR]
+        if any(not each.noted or (result.finished and each.buffer is None) for each in errors):
+            findings = [each for each in findings if each.verdict is not Verdict.HOST_ERROR]
         return findings + self._check_values(PLAIN, result)
 
     def _check_values(self, build: Build, result: Execution) -> list[Finding]:
@@ -225,5 +222,5 @@ class ExampleChecks:
 
 
 def _only_reads_stray(result: Execution) -> bool:
-    """If any access does."""
+    """True too where no access strays."""
     return not spoils_values([f for f in result.findings if f.verdict is not Verdict.OUT_OF_BOUNDS_READ])

@@ -76,6 +76,10 @@ class Data:
             self._layouts[key] = _layout_of(spec, self.scope)
         return self._layouts[key]
 
+    @property
+    def nbytes(self) -> int:
+        return sum([self.layout(spec).nbytes for spec in self.scope.case.buffers.values()])
+
     def initial(self, name: str) -> Array:
         """Read-only. The contents of an unwritten buffer are undefined."""
         if (array := self._arrays.get(name)) is None:
@@ -126,11 +130,6 @@ class BlankData(Data):
             .view(layout.dtype)
             .reshape(layout.shape, order="F" if spec.column_major else "C")
         )
-
-
-def buffer_bytes(scope: Scope) -> int:
-    data = Data(scope, DataKind.MIXED)
-    return sum(data.layout(spec).nbytes for spec in scope.case.buffers.values())
 
 
 def assign(array: Array, value: Any, error: Callable[[str], Exception]) -> None:

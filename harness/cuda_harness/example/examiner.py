@@ -1,5 +1,6 @@
 """Running examples of one test on a back end."""
 
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +13,7 @@ from cuda_harness.errors import OverBudget, Unsupported
 from cuda_harness.example.audit import Auditor
 from cuda_harness.example.calls import HostCalls
 from cuda_harness.example.checks import ExampleChecks
-from cuda_harness.example.data import BlankData, Data, buffer_bytes
+from cuda_harness.example.data import BlankData, Data
 from cuda_harness.example.excuses import excused
 from cuda_harness.example.execution import Executions
 from cuda_harness.example.host import Host
@@ -48,16 +49,12 @@ class Examiner:
         checks, reply = ExampleChecks(request, executions, self._auditor), Reply()
         try:
             with np.errstate(all="ignore"):
-                reply = Reply(self._refused_calls(scope, request, executions))
-                for kind in () if reply.findings else request.kinds[: None if self._kinds_differ else 1]:
+                for kind in request.kinds if self._kinds_differ else request.kinds[:1]:
                     self._monitor.announce(Phase.HOST)
-                    host = self.host_for(
-                        (BlankData if request.dry and self._case.calls else Data)(scope, kind)
-                    )
-                    reply = _with_findings(reply, checks.run(host), kind, executions.output.pop(host, ""))
+                    data = (BlankData if request.dry and self._case.calls else Data)(scope, kind)
+                    reply = _with_findings(reply, *self._try(data, request, executions, checks), kind)
                     if self._is_settled(reply, request):
                         break
-                    del host  # Its data makes room for the next kind.
         except OverBudget as cause:
             reply = replace(reply, skipped=str(cause), obstacle=Obstacle.BUDGET)
         except Unsupported as cause:
@@ -86,19 +83,18 @@ class Examiner:
         """It runs `reference.py`, which may raise."""
         return Scope(self._case, self._variant, {}, self._seed)
 
-    def _refused_calls(self, scope: Scope, request: Request, executions: Executions) -> tuple[Finding, ...]:
-        if not self._case.calls or request.dry or buffer_bytes(scope) < DRY_RUN_FIRST:
-            return ()
-        try:
-            findings = executions.run_dry(self.host_for(BlankData(scope, DataKind.MIXED)))
-        except Unsupported:
-            return ()
-        return tuple(
-            excused(
-                [each for each in findings if each.verdict is Verdict.INVALID_LAUNCH and not each.noted],
-                scope,
-            )
-        )
+    def _try(
+        self, data: Data, request: Request, executions: Executions, checks: ExampleChecks
+    ) -> tuple[list[Finding], str]:
+        """The findings, and what was printed."""
+        if self._case.calls and not request.dry and data.nbytes >= DRY_RUN_FIRST:
+            with suppress(Unsupported):
+                findings = executions.run_dry(self.host_for(BlankData(data.scope, DataKind.MIXED)))
+                if refused := [
+                    each for each in findings if each.verdict is Verdict.INVALID_LAUNCH and each.fails
+                ]:
+                    return excused(refused, data.scope), ""
+        return checks.run(self.host_for(data)), executions.finish_kind()
 
     def _is_settled(self, reply: Reply, request: Request) -> bool:
         if self._backend.lost or request.dry or reply.verdict is Verdict.TIMEOUT:
@@ -107,20 +103,15 @@ class Examiner:
         return reply.verdict.is_failure and not reply.is_excused and not request.exhaustive
 
 
-def _with_findings(reply: Reply, findings: list[Finding], kind: DataKind, output: str) -> Reply:
+def _with_findings(reply: Reply, findings: list[Finding], output: str, kind: DataKind) -> Reply:
     """Those of one more kind of data."""
     if not findings:
         return reply
     seen = {(finding.precedence, finding.locations) for finding in reply.findings}
-    distinct = {
-        (each.precedence, each.locations, each.message): each for each in findings
-    }  # Builds may agree.
+    # Two builds may have made the same one.
+    distinct = {(each.precedence, each.locations, each.message): each for each in findings}
     new = (finding for key, finding in distinct.items() if key[:2] not in seen)
-    more = replace(
-        reply, findings=(*reply.findings, *new), output=reply.output if reply.verdict.is_failure else output
-    )
-    return (
-        more
-        if (more.verdict, more.is_excused) == (reply.verdict, reply.is_excused)
-        else replace(more, kind=kind)
-    )
+    output = reply.output if reply.verdict.is_failure else output
+    more = replace(reply, findings=(*reply.findings, *new), output=output)
+    has_same_verdict = (more.verdict, more.is_excused) == (reply.verdict, reply.is_excused)
+    return more if has_same_verdict else replace(more, kind=kind)

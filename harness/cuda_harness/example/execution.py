@@ -67,8 +67,7 @@ class Executions:
         self._untouched: dict[tuple[Host, int, int], list[Buffer]] = {}
         self.work = Work()
         self.trace = Trace()
-        self.output: dict[Host, str] = {}
-        """What each printed in its first execution. Later ones would only repeat it."""
+        self._output = ""
 
     def has(self, host: Host, build: Build) -> bool:
         self._monitor.announce(Phase.COMPILE)
@@ -103,7 +102,7 @@ class Executions:
         printed = self._monitor.take_output()
         if host.program is not program and self.has(host, build):
             return self.run(host, build, poison, output_poison, stray_byte)
-        self.output[host] = self.output.get(host) or printed
+        self._output = self._output or printed
         is_first_of_two = build.phase is Phase.CHECKED_LAUNCH and poison == POISON and output_poison is None
         if is_first_of_two and all(finding.noted for finding in device.findings):
             # The plain build will give the values.
@@ -128,6 +127,11 @@ class Executions:
         self._trace(device)
         return device.findings if host.program is program else self.run_dry(host)
 
+    def finish_kind(self) -> str:
+        """Returns what the first execution on this kind of data printed. Later ones only repeat it."""
+        output, self._output, self._untouched = self._output, "", {}
+        return output
+
     def _count(self, device: Device, host: Host) -> None:
         self.work += Work(1, device.machine.steps, device.host_calls, device.host_bytes)
         if host.scope.case.launches:
@@ -149,6 +153,7 @@ class Executions:
                 [each.shared + device.builds.limits(each.kernel).static_shared for each in shapes], default=0
             ),
             tuple(device.allocations[:_MOST_TRACED]),
+            frozenset(kernels.keys() - {each.kernel for each in device.launches}),
         )
 
 

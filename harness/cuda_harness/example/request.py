@@ -94,6 +94,8 @@ class Trace(Struct, frozen=True, array_like=True):
     most_shared: int = 0
     """Static and dynamic together."""
     allocations: tuple[int, ...] = ()
+    idle_kernels: frozenset[str] | None = None
+    """Those of the source that were not launched. None if nothing ran."""
 
 
 class Audit(Struct, frozen=True, array_like=True):

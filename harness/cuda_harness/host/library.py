@@ -2,18 +2,23 @@
 
 import ctypes
 import os
+import re
 from collections.abc import Callable
 from ctypes import c_int64, c_uint64
 from enum import IntEnum
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import ClassVar
 
 from cuda_harness.build import Compiled, Kernel
 from cuda_harness.build.compiled import LIBRARY_FILE
 from cuda_harness.build.host import loader_path, real_runtime_path
+from cuda_harness.build.toolchain import run_tool
 from cuda_harness.errors import CaseError
 from cuda_harness.host.sites import Site, SourceLines
+
+_OMP_PAUSE_HARD = 2
+_BRINGS_CONCURRENCY = re.compile(r"cuda(StreamCreate|MallocManaged|MallocHost|HostAlloc)|_ptsz")
 
 
 class How(IntEnum):
@@ -27,7 +32,7 @@ class How(IntEnum):
 
 
 class Stack(ctypes.Structure):
-    _fields_ = (("depth", c_int64), ("frames", c_uint64 * 48))
+    _fields_ = (("depth", c_int64), ("frames", c_uint64 * 48), ("boundaries", c_uint64 * 48))
 
 
 class Touch(ctypes.Structure):
@@ -63,11 +68,6 @@ class Loader:
         self._callback = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_uint32)(lambda number: self.answer(number))
         self.native.harness_start(self._callback)
 
-    def room_at(self, address: int) -> int | None:
-        """The bytes from there to the end of a block that host code has from `malloc` or `new`."""
-        room: int = self.native.harness_room_at(c_uint64(address))
-        return None if room < 0 else room
-
 
 loader = cache(Loader)
 
@@ -84,10 +84,15 @@ class Library:
             self._native = ctypes.CDLL(str(path))
         except OSError as error:
             raise CaseError(f"the host code does not load: {error}") from None
-        first, end = self.address_of("harness_constructors"), self.address_of("harness_constructors_end")
+        first, end = self._address_of("harness_constructors"), self._address_of("harness_constructors_end")
         self._handle = ctypes.c_void_p(self.loader.native.harness_open(c_uint64(first), c_uint64(end)))
-        start = c_uint64.from_address(self._native._handle).value  # The first field of its `link_map`.
-        self._lines = SourceLines(path, range(start, end), compiled.library_dirs)
+        self._start = c_uint64.from_address(self._native._handle).value  # The first field of its `link_map`.
+        self._has_openmp = self.defines("omp_pause_resource_all")
+        self._lines = SourceLines(path, range(self._start, end), compiled.library_dirs)
+        self.signature = cache(self._signature)
+        """The codes of signature.cuh for one of the case's calls, by its number."""
+        self.address_of = cache(self._address_of)
+        self.has_concurrency = any(map(_BRINGS_CONCURRENCY.search, self.host_code.imports))
         self.kernels: dict[int, tuple[str, Kernel]] = {}
         self.variables: dict[int, str] = {}
         """Both by the address that stands for each in host code."""
@@ -106,18 +111,39 @@ class Library:
     def defines(self, name: str) -> bool:
         return hasattr(self._native, name)
 
-    def address_of(self, name: str) -> int:
+    def _address_of(self, name: str) -> int:
         return ctypes.addressof(ctypes.c_char.in_dll(self._native, name))
 
-    def signature(self, call_number: int) -> list[int]:
-        """The codes of signature.cuh for one of the case's calls."""
+    def _signature(self, call_number: int) -> tuple[int, ...]:
         function = self._native[f"__harness_{call_number}_signature"]
         function.restype = ctypes.POINTER(c_uint64)
         codes = function()
-        return list(codes[1 : 1 + codes[0]])
+        return tuple(codes[1 : 1 + codes[0]])
 
     def site(self, stack: Stack) -> Site:
         return self._lines.site(ctypes.string_at(stack.frames, 8 * stack.depth))
+
+    def room_at(self, address: int) -> int | None:
+        """The bytes from there to the end of a block of the heap, a static or a frame of the stack."""
+        stack = self.loader.exchange.stack
+        if stack.depth and stack.boundaries[0] <= address < stack.boundaries[stack.depth - 1]:
+            return int(next(each for each in stack.boundaries if each > address)) - address
+        if address >= self._start and (offset := address - self._start) < self._statics[-1][1]:
+            return next((end - offset for start, end in self._statics if start <= offset < end), None)
+        room: int = self.loader.native.harness_room_at(c_uint64(address))
+        return None if room < 0 else room
+
+    @cached_property
+    def _statics(self) -> list[tuple[int, int]]:
+        """Their starts and ends within the library, ascending."""
+        listed = run_tool("nm", "--print-size", "--numeric-sort", self.compiled.folder / LIBRARY_FILE).stdout
+        found = re.findall(r"^(\w+) (\w+) [bdrv] ", listed, re.M | re.I)
+        return [(0, 0), *((int(start, 16), int(start, 16) + int(size, 16)) for start, size in found)]
+
+    def end_threads(self) -> None:
+        """OpenMP's would carry their thread-local variables into the next run."""
+        if self._has_openmp:
+            self._native.omp_pause_resource_all(_OMP_PAUSE_HARD)
 
     def begin_run(self) -> None:
         self.loader.native.harness_begin_run(self._handle)

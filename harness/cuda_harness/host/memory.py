@@ -10,7 +10,13 @@ from cuda_harness.backends.device import Device
 from cuda_harness.host.sites import Site
 
 _SPACING_SHIFT = 39
-_TARGET = re.compile(r"&\s*\(?([\w.>-]*\w)|(?:alloc\w*\s*\(|vector<.*>\s)\s*(\w+)\s*[,(]|(\w+)\s*=[^=]", re.I)
+_TARGETS = (
+    r"alloc\w*\s*(?:<[^(]*>)?\([^&,;]*&\s*\(?([\w.>-]*\w)",
+    r"_vector\s*<[^;]*?>\s*(\w+)",
+    r"(\w+)\s*=[^=;]*\(",
+    r"cuda\w*alloc\w*\s*\(\s*(\w+)\s*,",
+)
+"""`cudaMalloc(&x, ...)`, `device_vector<T> x`, `x = make(...)` and `cudaMalloc(x, ...)`."""
 
 
 class Allocation(Buffer):
@@ -25,10 +31,10 @@ class Allocation(Buffer):
 
     @cached_property
     def name(self) -> str:
-        """The variable that its line seems to keep it in."""
+        """The variable that its line seems to keep it in, if there is just one."""
         line = "".join(location.source_line() or "" for location in self.site.locations)
-        found = sorted(_TARGET.finditer(line), key=lambda match: match.lastindex or 0)
-        return found[0][found[0].lastindex or 0] if found else "memory"
+        names = next(filter(None, (re.findall(target, line, re.I) for target in _TARGETS)), [])
+        return str(names[0]) if len(names) == 1 else "memory"
 
     @property
     def history(self) -> str:

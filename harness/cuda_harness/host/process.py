@@ -4,6 +4,7 @@ import ctypes
 import re
 import signal
 from collections import Counter
+from dataclasses import replace
 from functools import cache
 from typing import Self
 
@@ -41,7 +42,9 @@ class Process:
         self._is_shipped = self.library.host_code.is_shipped
         self._most_launches = most_launches
         self._problem: BaseException | None = None
+        self._callers_stream = Stream("`stream`", is_blocking=False)
         self._stream: int | None = None
+        """Its handle, once it has been asked for."""
         self._is_a_program = is_a_program
 
     def __enter__(self) -> Self:
@@ -51,12 +54,13 @@ class Process:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.library.end_threads()
         self._native.harness_end_run()
         self._take_touches()
-        self._device.monitor.announce(Phase.HOST)
         try:
             if self._problem:
                 raise self._problem
+            self._device.monitor.announce(Phase.HOST)
             self._report_ending()
         finally:
             self.runtime.mapped.unmap_all()
@@ -93,7 +97,7 @@ class Process:
             self._stream = handle.value or 0
         elif self._stream is None:
             self.runtime.streams.is_watching = True
-            self._stream = self.runtime.new_handle(Stream("`stream`", is_blocking=False))
+            self._stream = self.runtime.new_handle(self._callers_stream)
             self._as_the_caller("the caller's earlier work", Use.WRITE)
         return self._stream
 
@@ -104,7 +108,7 @@ class Process:
 
     def _as_the_caller(self, name: str, use: Use) -> None:
         buffers = (each for each in self._device.buffers if use is Use.READ or not each.unwritten)
-        operation = Operation(name, None, self.runtime.stream(self._stream or 0))
+        operation = Operation(name, None, self._callers_stream)
         self.runtime.streams.enqueue(operation, [Footprint.of(buffer, use) for buffer in buffers])
 
     def _announce(self) -> None:
@@ -139,6 +143,8 @@ class Process:
         where = f", at {site}" if site.locations else ""
         if function == "__cudaRegisterManagedVar":
             return Unsupported("the stand-in runtime lacks __managed__ variables")
+        if function.startswith("__cudaRegisterLinkedBinary"):
+            return Unsupported("device code cannot be linked: leave out -rdc and -dc")
         if _OF_NVIDIA.match(function):
             whose = (
                 "this machine's NVIDIA libraries lack" if self._is_shipped else "the stand-in runtime lacks"
@@ -181,6 +187,10 @@ class Process:
 
     def _report_ending(self) -> None:
         how = self._exchange.how
+        for finding, launches in self.runtime.refused_requests:
+            went_on = len(self._device.launches) > launches
+            self.runtime.has_failed |= not went_on
+            self._device.report(replace(finding, noted=went_on))
         if how == How.RETURNED or (how == How.EXITED and self._is_a_program):
             self._note_leaks()
             return

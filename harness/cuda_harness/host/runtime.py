@@ -1,7 +1,6 @@
 """The state of our stand-in for the CUDA runtime, during one run of host code."""
 
 import ctypes
-import re
 import threading
 from collections.abc import Callable, Sequence
 from enum import IntEnum
@@ -21,7 +20,6 @@ from cuda_harness.host.structures import structure
 
 T = TypeVar("T")
 _LEGACY_STREAM, _PER_THREAD_STREAM = 1, 2
-_BRINGS_CONCURRENCY = re.compile(r"cuda(StreamCreate|MallocManaged|MallocHost|HostAlloc)|_ptsz")
 
 
 class Error(IntEnum):
@@ -36,6 +34,7 @@ class Error(IntEnum):
     INVALID_DEVICE_FUNCTION = 98
     INVALID_DEVICE = 101
     INVALID_RESOURCE_HANDLE = 400
+    NOT_READY = 600
     LAUNCH_OUT_OF_RESOURCES = 701
 
 
@@ -52,13 +51,17 @@ class CallFailed(Exception):
         self.error, self.problem, self.verdict, self.buffer = error, problem, verdict, buffer
 
 
+class RequestRefused(CallFailed):
+    """The device has not what was asked for. That is no fault in code that goes on to do with less."""
+
+
 class Runtime:
     def __init__(self, device: Device, library: Library) -> None:
         self.device = device
         self.library = library
         self.memory = Memory(device)
         self.mapped = MappedMemory()
-        self.streams = Streams(device.report, any(map(_BRINGS_CONCURRENCY.search, library.host_code.imports)))
+        self.streams = Streams(device.report, library.has_concurrency)
         self.dynamic_shared: dict[str, int] = {}
         """The most that each kernel may have, where it has been set."""
         self.settings: dict[object, int] = {}
@@ -66,12 +69,17 @@ class Runtime:
         self.last_errors: dict[int, int] = {}
         """By thread."""
         self.has_failed = False
+        self.refused_requests: list[tuple[Finding, int]] = []
+        """Failed calls that correct code may fall back from, each with the number of launches before it."""
+        self.polled: set[object] = set()
+        """The streams and events that have been reported as not ready."""
+        self.registered: list[range] = []
         self.deliver: Callable[[int, int, int, int], None] = lambda *_: None
         """Takes a returned value: its position, the code of its type, its address and its length."""
         self.call = ""
         """The one that is being answered."""
         self.uses_per_thread_stream = False
-        self._handles: dict[int, object] = {}
+        self.handles: dict[int, object] = {}
         self._new_handles = count(0x1000, 0x10)
         self._per_thread: dict[int, Stream] = {}
 
@@ -83,10 +91,15 @@ class Runtime:
         self.device.report(Finding(verdict, message, site.locations, site.details, buffer))
 
     def fail(self, failure: CallFailed) -> int:
-        self.has_failed = True
         self.last_errors[threading.get_ident()] = failure.error
+        message, site = f"{self.call} {failure.problem}", self.site
+        if isinstance(failure, RequestRefused):
+            finding = Finding(failure.verdict, message, site.locations, site.details)
+            self.refused_requests.append((finding, len(self.device.launches)))
+            return failure.error
+        self.has_failed = True
         if failure.problem:
-            self.report(failure.verdict, f"{self.call} {failure.problem}", self.site, failure.buffer)
+            self.report(failure.verdict, message, site, failure.buffer)
         return failure.error
 
     def error_name(self, error: int) -> str:
@@ -100,20 +113,25 @@ class Runtime:
             )
         ctypes.memmove(address, ctypes.byref(value), ctypes.sizeof(value))
 
+    def room_at(self, address: int) -> int | None:
+        """The bytes from there to the end of a host array whose size is known."""
+        lent = (end - address for start, end in self.memory.lent if start <= address <= end)
+        return next(lent, self.library.room_at(address))
+
     def structure(self, name: str) -> Any:
         """A new one, of zeros."""
         return structure(name, self.library.compiled.library_dirs[0])()
 
     def new_handle(self, thing: object) -> int:
-        self._handles[handle := next(self._new_handles)] = thing
+        self.handles[handle := next(self._new_handles)] = thing
         return handle
 
     def lookup(self, handle: int, kind: type[T], destroy: bool = False) -> T:
-        if not isinstance(thing := self._handles.get(handle), kind):
-            problem = f"is given a {kind.__name__.lower()} that was never created, or has been destroyed"
-            raise CallFailed(Error.INVALID_RESOURCE_HANDLE, problem.replace("a e", "an e"))
+        if not isinstance(thing := self.handles.get(handle), kind):
+            problem = f"is given no live {kind.__name__.lower()}: it was never created, or has been destroyed"
+            raise CallFailed(Error.INVALID_RESOURCE_HANDLE, problem)
         if destroy:
-            del self._handles[handle]
+            del self.handles[handle]
         return thing
 
     def stream(self, handle: int) -> Stream:

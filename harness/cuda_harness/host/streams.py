@@ -74,7 +74,7 @@ class Streams:
         return Clock(stream.clock)
 
     def wait_for(self, clock: Clock) -> None:
-        """The host does."""
+        """From now on the host knows all that to be over."""
         self._host.clock.join(clock)
         for buffer, uses in list(self._pending.items()):
             for key, (operation, count, _) in list(uses.items()):
@@ -82,6 +82,10 @@ class Streams:
                     del uses[key]
             if not uses:
                 del self._pending[buffer]
+
+    def has_pending(self, clock: Clock) -> bool:
+        uses = (use for each in self._pending.values() for use in each.values())
+        return any(count <= clock.get(operation.stream, 0) for operation, count, _ in uses)
 
     def wait_for_all(self) -> None:
         self.wait_for(self._of_all)
@@ -100,7 +104,7 @@ class Streams:
             if (
                 may_conflict
                 and count > operation.stream.clock.get(other.stream, 0)
-                and _overlap(footprint, its)
+                and overlap(footprint, its)
             ):
                 self._report(self._race(operation, footprint, other, its.use))
 
@@ -121,7 +125,7 @@ class Streams:
         return Finding(Verdict.RACE, message, locations, streams, region.name)
 
 
-def _overlap(first: Footprint, second: Footprint) -> bool:
+def overlap(first: Footprint, second: Footprint) -> bool:
     following = np.searchsorted(second.stops, first.starts, side="right")
     exists = following < second.starts.size
     return bool((second.starts[following[exists]] < first.stops[exists]).any())

@@ -73,7 +73,7 @@ class Failure:
     known_reason: str | None = None
     """The reason of the `known_failures` entry that excuses it."""
     output: str = ""
-    """What the kernel printed."""
+    """What the example printed."""
 
 
 @dataclass(frozen=True)

@@ -124,7 +124,7 @@ def _rows_text(rows: list[tuple[str, str]]) -> str:
 def _output_text(output: str) -> str:
     # The bar keeps a CI runner from taking a printed line for one of its commands.
     lines = [f"    | {line}" for line in _shortened(output.splitlines(), _MOST_OUTPUT_LINES)]
-    return "\n".join(["  The kernel printed:", *lines]) if lines else ""
+    return "\n".join(["  The example printed:", *lines]) if lines else ""
 
 
 def _shortened(lines: list[str], most: int) -> list[str]:

@@ -37,7 +37,7 @@ _SHOWN_BY = {
     Verdict.BARRIER_DIVERGENCE: "compute-sanitizer --tool synccheck {}",
     Verdict.HOST_ERROR: _MEMCHECK,
     Verdict.TIMEOUT: "cuda-gdb -ex run {}  # Ctrl-C shows where it is.",
-    Verdict.RACE: "compute-sanitizer --tool racecheck {}  # It sees shared memory only.",
+    Verdict.RACE: "compute-sanitizer --tool racecheck {}  # It sees shared memory only, and no streams.",
     Verdict.UNINITIALIZED_READ: f"compute-sanitizer --tool initcheck {{}} {NO_POISON}",
 }
 

@@ -10,14 +10,15 @@ import numpy as np
 
 from cuda_harness.backends.limits import SHARED_WITHOUT_OPT_IN, Limits
 from cuda_harness.backends.protocol import Geometry
-from cuda_harness.example.data import Data, buffer_bytes
+from cuda_harness.example.data import Data
 from cuda_harness.example.examiner import DRY_RUN_FIRST
 from cuda_harness.example.geometry import planned_launches, program_for
 from cuda_harness.example.request import DataKind, Reply, Trace
 from cuda_harness.findings import Verdict
 from cuda_harness.runner.formulas import FUNCTIONS, Formulas, divisors, integer, integers, items
+from cuda_harness.runner.literals import literals
 from cuda_harness.runner.profiles import Plan
-from cuda_harness.runner.survey import Survey, survey
+from cuda_harness.runner.survey import Survey, survey_launches
 from cuda_harness.search import Axis, Probe, Problem, Result, Sizes, within
 from cuda_harness.search.space import Space
 from cuda_harness.spec import Case, Scope
@@ -69,14 +70,16 @@ class CaseSizes:
     def survey(self) -> Sequence[Sizes]:
         """Learns what only the host code can tell, and returns the sizes that matter most to it."""
         if self._case.calls and self.axes:
-            self._survey = survey(admissible_space(self.axes, self._scope), self._observe)
+            self._survey = survey_launches(
+                admissible_space(self.axes, self._scope), self._observe, literals(self._case.source)
+            )
         return self._survey.first_steps
 
     def probe(self, sizes: Sizes) -> Probe | None:
         scope = self.scope(sizes)
         if not scope.holds(self._case.require):
             return None
-        launches, nbytes = _geometries(scope), buffer_bytes(scope)
+        launches, nbytes = _geometries(scope), Data(scope, DataKind.MIXED).nbytes
         return Probe(
             nbytes=nbytes,
             work=self._plan.guess_work(

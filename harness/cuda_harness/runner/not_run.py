@@ -8,6 +8,8 @@ from cuda_harness.report.words import counted, sizes_text
 from cuda_harness.runner.examples import Example
 from cuda_harness.search import Axis, Conclusion, Sizes
 
+_LIBRARIES = ("cub::", "thrust::")
+_MOST_NAMED = 5
 _BUDGET_HINTS = {
     "memory": "over the memory budget (--cuda-memory)",
     "work": "over the profile's work budget (--cuda-profile)",
@@ -28,6 +30,7 @@ def untested(axes: Sequence[Axis], examples: Collection[Example], conclusion: Co
     for reason, count in sorted(Counter(reply.skipped for reply in skipped).items()):
         yield f"{counted(count, 'example')}: {reason}"
     yield from _dropped_checks(ran)
+    yield from _idle_kernels(ran)
 
 
 def outside_ranges(axes: Sequence[Axis], chosen: Mapping[str, int]) -> Iterator[str]:
@@ -62,6 +65,16 @@ def _one_kind_of_data(
         reached, largest = (max(example.sizes[name] for example in each) for each in (settled, ran))
         if reached < largest:
             yield f"other kinds of data for {name} above {reached}, up to {largest}: {hint}"
+
+
+def _idle_kernels(ran: Collection[Example]) -> Iterator[str]:
+    idle = [each for example in ran if (each := example.reply.trace.idle_kernels) is not None]
+    # Host code as it ships launches unseen.
+    if idle and any(example.reply.trace.launch_count for example in ran):
+        names = sorted(name for name in frozenset.intersection(*idle) if not name.startswith(_LIBRARIES))
+        if names:
+            more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
+            yield f"{', '.join(names[:_MOST_NAMED])}{more}: launched in no example"
 
 
 def _hints(budgets: Iterable[str]) -> str:

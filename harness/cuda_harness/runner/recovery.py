@@ -18,7 +18,7 @@ from cuda_harness.spec.span import shown
 from cuda_harness.worker.channel import Test
 from cuda_harness.worker.supervisor import Worker, WorkerLost
 
-_SIGNALS_OF_A_FAULT = {Signals.SIGSEGV, Signals.SIGBUS, Signals.SIGILL, Signals.SIGFPE, Signals.SIGABRT}
+SIGNALS_OF_A_FAULT = {Signals.SIGSEGV, Signals.SIGBUS, Signals.SIGILL, Signals.SIGFPE, Signals.SIGABRT}
 
 
 class RestartingWorker:
@@ -57,7 +57,7 @@ class RestartingWorker:
         return self._worker.examine(self._test, request)
 
     def _recover(self, request: Request, loss: WorkerLost) -> Reply:
-        is_from_outside = loss.signal is not None and loss.signal not in _SIGNALS_OF_A_FAULT
+        is_from_outside = loss.signal is not None and loss.signal not in SIGNALS_OF_A_FAULT
         if loss.phase in (Phase.COMPILE, Phase.HOST) or is_from_outside:
             at = ", ".join(f"{name}={value}" for name, value in request.sizes.items())
             problem = f"the worker process {loss} while {loss.phase}" + (f" (at {at})" if at else "")

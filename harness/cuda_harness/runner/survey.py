@@ -1,9 +1,10 @@
 """Where host code changes its launches, learnt from runs in which no kernel does anything."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from heapq import nlargest
 from itertools import pairwise
 from math import prod
 
@@ -16,9 +17,11 @@ from cuda_harness.search import Sizes
 from cuda_harness.search.space import Space, replaced
 
 Observe = Callable[[Sizes], Reply | None]
-_MOST_EDGES = 24
+_MOST_EDGES = 64
 """Along one line. Code that chooses by a remainder has no end of them."""
 _MOST_STEPS = 8
+_MOST_LITERALS = 200
+_WARP = 32
 
 
 @dataclass
@@ -47,15 +50,15 @@ class Survey:
         return int(min([least * prod(each / least for each in at[: len(sizes)]), *at[len(sizes) :]]))
 
 
-def survey(space: Space, observe: Observe) -> Survey:
-    """Along each size and along them all, doubling, and then bisecting wherever two sizes launch unalike."""
+def survey_launches(space: Space, observe: Observe, literals: Collection[int]) -> Survey:
+    """Along each size and along all: at each doubling and literal, bisecting where two launch unalike."""
     found = Survey()
 
     def along(axis: int, value: int) -> Sizes | None:
         return space.settle(replaced(space.anchor, axis, value), axis)
 
     for i, axis in enumerate(space.axes):
-        line = _Line(axis.values, partial(along, i), observe)
+        line = _Line(axis.values, partial(along, i), observe, literals)
         found.steps[axis.name] = set()
         for first, second in line.steps():
             found.steps[axis.name].add(second - first)
@@ -63,19 +66,34 @@ def survey(space: Space, observe: Observe) -> Survey:
         line.add_to(found)
     if len(space.axes) > 1:
         values = range(min(space.lowest), max(space.highest) + 1)
-        _Line(values, lambda value: space.settle(space.diagonal(value), 0), observe).add_to(found)
+        _Line(values, lambda value: space.settle(space.diagonal(value), 0), observe, literals).add_to(found)
+    if not any(
+        any(threads) for _, threads in found.threads
+    ):  # No launch showed, so any literal may be an edge.
+        found.edges.update(
+            nlargest(_MOST_EDGES // 4, (each for each in literals if _WARP < each <= max(space.highest)))
+        )
     return found
 
 
 class _Line:
     def __init__(
-        self, values: Sequence[int], sizes_at: Callable[[int], Sizes | None], observe: Observe
+        self,
+        values: Sequence[int],
+        sizes_at: Callable[[int], Sizes | None],
+        observe: Observe,
+        literals: Collection[int],
     ) -> None:
         self._values, self._sizes_at, self._observe = values, sizes_at, observe
-        doubling = (bisect_left(values, 2**power) for power in range(values[-1].bit_length()))
+        named = sorted(each for each in literals if values[0] < each < values[-1])[:_MOST_LITERALS]
+        marks = [
+            *(2**power for power in range(values[-1].bit_length())),
+            *named,
+            *(each + 1 for each in named),
+        ]
         self._points: list[int] = []
         """Indices of the values, as far as the host code survives."""
-        for point in sorted({0, *doubling, len(values) - 1}):
+        for point in sorted({0, *(bisect_left(values, mark) for mark in marks), len(values) - 1}):
             if (sizes := sizes_at(values[point])) is not None:
                 if observe(sizes) is None:
                     break
@@ -109,8 +127,12 @@ class _Line:
             ).verdict is Verdict.INVALID_LAUNCH:
                 found.refused.append(sizes)
         blocks = [{each.block for each in self._reply(point).trace.launches} for point in self._points]
-        # A block that comes at one size alone is made from the size.
-        steady = {block for before, after in pairwise(blocks) for block in before & after}
+        # A block that comes only at one size and the next is made from the size.
+        steady = {
+            block
+            for before, after in zip(blocks, blocks[2:] or blocks, strict=False)
+            for block in before & after
+        }
         found.block_extents.update(
             extent for block in steady for extent in (*block, prod(block)) if extent > 1
         )

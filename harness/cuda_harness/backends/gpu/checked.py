@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cuda_harness.backends import faults
-from cuda_harness.backends.buffer import Buffer, is_host_memory
+from cuda_harness.backends.buffer import Buffer
 from cuda_harness.backends.faults import Access, Region, describe_thread
 from cuda_harness.backends.gpu.arena import allocate
 from cuda_harness.backends.gpu.gpu import Gpu
@@ -23,6 +23,8 @@ from cuda_harness.instrument.tags import Fault
 
 
 class CheckedMachine(LoadedModule):
+    checks_host_pointers = False
+
     def __init__(self, gpu: Gpu, compiled: Compiled, build: CheckedBuild, optimized: bool) -> None:
         super().__init__(gpu, compiled, build.cubin, gpu.arena)
         self.checks = frozenset({Check.BOUNDS_OPTIMIZED if optimized else Check.BOUNDS})
@@ -71,8 +73,6 @@ class CheckedMachine(LoadedModule):
         return buffer, next((id_ << tags.GLOBAL_SHIFT for id_ in ids), address)
 
     def launch(self, launch: Launch, footprints: list[Footprint] | None = None) -> list[Finding]:
-        if self.compiled.host_code and _holds_host_address(launch.parameters):
-            raise Unsupported(f"{launch.kernel} is given managed, pinned or other memory of the host")
         shared = self._lay_out_shared(launch)
         if self._state_address is not None:
             self.driver.memcpy_htod_async(self._state_address, self._state_bytes)
@@ -149,12 +149,6 @@ class CheckedMachine(LoadedModule):
             return Region.of(self._buffers[array])
         labels = {each.id: each.label for each in self._build.variables}
         return Region(labels.get(array, "no buffer"), size)
-
-
-def _holds_host_address(parameters: bytes) -> bool:
-    """A number that only looks like one costs nothing but time, as the CPU then does the checking."""
-    words = np.frombuffer(parameters, np.uint64, len(parameters) // 8).tolist()
-    return any(is_host_memory(word) for word in words if word >= 2**40)
 
 
 def _access(kernel: str, is_write: bool, record: np.void, location: Location | None) -> Access:

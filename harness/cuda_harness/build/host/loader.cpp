@@ -3,13 +3,13 @@
 #include "loader.h"
 
 #include <cxxabi.h>
-#include <execinfo.h>
 #include <link.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <ucontext.h>
 #include <unistd.h>
+#include <unwind.h>
 
 #include <cstdio>
 #include <cstdlib>
@@ -17,6 +17,7 @@
 #include <exception>
 #include <mutex>
 #include <typeinfo>
+#include <utility>
 #include <vector>
 
 namespace {
@@ -28,8 +29,21 @@ constexpr uint64_t LAST_MAPPED_SLOT = 79;
 struct Stack {
     int64_t depth;
     void *frames[48];
-    void take() { depth = backtrace(frames, std::size(frames)); }
+    uintptr_t boundaries[48];  // Between one frame and the next.
+    void take(const void *top = nullptr);
 };
+
+// Up to the frame that holds `top`, as Python's are of no interest and take as long as all else in a call.
+void Stack::take(const void *top) {
+    struct Walk { Stack &stack; const void *top; } walk{*this, top};
+    depth = 0;
+    _Unwind_Backtrace([](_Unwind_Context *context, void *data) {
+        auto &[stack, top] = *static_cast<Walk *>(data);
+        stack.boundaries[stack.depth] = _Unwind_GetCFA(context);
+        stack.frames[stack.depth++] = reinterpret_cast<void *>(_Unwind_GetIP(context));
+        return stack.depth == std::size(stack.frames) || (top && _Unwind_GetCFA(context) > uintptr_t(top)) ? _URC_END_OF_STACK : _URC_NO_REASON;
+    }, &walk);
+}
 
 struct Touch {
     uint64_t address, is_write;
@@ -102,7 +116,7 @@ void note_ending(How how, int status, const char *text, const Stack *stack = nul
 void leave(How how, int status = 0, const char *text = "") {
     if (!way_out) return;
     note_ending(how, status, text);
-    siglongjmp(*way_out, 1);
+    siglongjmp(*std::exchange(way_out, nullptr), 1);  // If that has been overwritten too, the process must die.
 }
 
 // host/mapped.py guards the pages that queued work has yet to use, and judges afterwards who touched them.
@@ -189,7 +203,7 @@ extern "C" {
 
 void harness_start(int (*callback)(uint32_t)) {
     python = callback;
-    exchange.stack.take();  // The first call loads the unwinder, which a signal handler must not.
+    exchange.stack.take();  // The first call sets up the unwinder, which a signal handler must not.
     static char room[1 << 16];  // To survive a stack that has overflowed.
     const stack_t stack = {room, 0, sizeof room};
     sigaltstack(&stack, nullptr);
@@ -241,7 +255,7 @@ uint64_t harness_dispatch(uint32_t function, const uint64_t *arguments) {
     sigjmp_buf *const outer = way_out;
     way_out = nullptr;  // A jump out of Python would wreck it.
     memcpy(exchange.arguments, arguments, sizeof exchange.arguments);
-    exchange.stack.take();
+    exchange.stack.take(outer);
     const bool stops = python(function);
     const uint64_t result = exchange.result;
     way_out = outer;

@@ -9,7 +9,7 @@ from cuda_harness.backends.protocol import Footprint, Use
 from cuda_harness.errors import OverBudget, Unsupported
 from cuda_harness.host.calls.table import answers
 from cuda_harness.host.memory import Allocation
-from cuda_harness.host.runtime import CallFailed, Error, Runtime
+from cuda_harness.host.runtime import CallFailed, Error, RequestRefused, Runtime
 
 _PITCH_ALIGNMENT = 512
 _POOL = 0x900
@@ -99,7 +99,7 @@ def describe_pointer(runtime: Runtime, result: int, address: int) -> None:
 @answers("cudaHostGetDevicePointer")
 def tell_device_pointer(runtime: Runtime, result: int, address: int) -> None:
     buffer, _ = runtime.memory.find(address) or (None, 0)
-    if buffer is None and runtime.settings.get("registered"):
+    if any(address in each for each in runtime.registered):
         raise Unsupported(f"the stand-in runtime lacks {runtime.call} for registered memory")
     if buffer is None or not buffer.is_mapped or buffer.is_freed:
         raise CallFailed(Error.INVALID_VALUE, "is given memory that is not pinned")
@@ -113,11 +113,12 @@ def register(runtime: Runtime, address: int, size: int) -> None:
         raise CallFailed(
             Error.INVALID_VALUE, f"is given {size} bytes at {address:#x}, which are not host memory"
         )
-    runtime.settings["registered"] = True
+    runtime.registered.append(range(address, address + size))
 
 
 @answers("cudaHostUnregister")
-def unregister(runtime: Runtime) -> None:
+def unregister(runtime: Runtime, address: int) -> None:
+    runtime.registered = [each for each in runtime.registered if each.start != address]
     runtime.streams.wait_for_all()
 
 
@@ -136,7 +137,9 @@ def _needs_room(runtime: Runtime, pointer: int, size: int) -> bool:
     runtime.put(pointer, c_size_t(0))
     if size > _LARGE:
         if size > (left := runtime.device.builds.model.memory - runtime.memory.used):
-            raise CallFailed(Error.MEMORY_ALLOCATION, f"asks for {size:,} bytes, but the device has {left:,}")
+            raise RequestRefused(
+                Error.MEMORY_ALLOCATION, f"asks for {size:,} bytes, but the device has {left:,}"
+            )
         if not runtime.device.is_dry and size > psutil.virtual_memory().available // 2:
             raise OverBudget("the host code allocates more than this machine has to spare")
     return size > 0

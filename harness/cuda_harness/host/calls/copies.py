@@ -13,7 +13,7 @@ from cuda_harness.findings import Verdict
 from cuda_harness.host.calls.table import Int, answers
 from cuda_harness.host.memory import Allocation
 from cuda_harness.host.runtime import CallFailed, Error, Runtime
-from cuda_harness.host.streams import Stream
+from cuda_harness.host.streams import Stream, overlap
 
 _MOST_DRY_BYTES = 1 << 20
 """Host code that sends more has work of its own, which grows with the sizes."""
@@ -92,6 +92,18 @@ def copy_rows(
     _check_bounds(runtime, to, Use.WRITE)
     _check_bounds(runtime, from_, Use.READ)
     _check_direction(_Direction(direction), to, from_)
+    if (
+        to.buffer is from_.buffer
+        and to.start != from_.start
+        and any(map(overlap, to.footprints(Use.WRITE), from_.footprints(Use.READ)))
+    ):
+        name = to.buffer.name if to.buffer else None
+        runtime.report(
+            Verdict.UNDEFINED_BEHAVIOR,
+            f"{runtime.call} copies between overlapping parts of {name}",
+            runtime.site,
+            name,
+        )
     _order(runtime, queue, to, from_, is_async=stream is not None)
     if runtime.device.is_dry:
         if to.buffer is None or to.buffer.is_mapped or (from_.buffer is None and to.reach > _MOST_DRY_BYTES):
@@ -201,10 +213,9 @@ def _check_bounds(runtime: Runtime, rows: _Rows, use: Use) -> None:
     elif not is_host_memory(rows.start):
         raise CallFailed(Error.INVALID_VALUE, f"{verb} through {_pointer_text(rows.start)}")
     else:
-        lent = (end - rows.start for start, end in runtime.memory.lent if start <= rows.start <= end)
-        room = next(lent, runtime.library.loader.room_at(rows.start))
+        room = runtime.room_at(rows.start)
         if (room is not None and rows.reach > room) or not is_host_memory(rows.start, rows.reach):
-            has = "less" if room is None else f"{room:,} from there on"
+            has = "less" if room is None else f"at most {room:,} from there on"
             raise CallFailed(
                 Error.INVALID_VALUE, f"{verb} {rows.reach:,} bytes of a host array that has {has}", verdict
             )
@@ -236,15 +247,20 @@ def _order(runtime: Runtime, queue: Stream, to: _Rows, from_: _Rows, is_async: b
     """As "API synchronization behavior" in the runtime's manual has it."""
     if not runtime.streams.is_watching:
         return
-    is_staged = from_.buffer is None and not to.is_on_the_host  # It may return before the bytes arrive.
-    if is_staged and not is_async:
+    if to.buffer is None or (
+        from_.buffer is None and to.is_on_the_host
+    ):  # Into pageable memory, or within the host's.
+        waits_before, waits_after = False, True
+    elif is_async:
+        waits_before, waits_after = False, False
+    elif to.buffer.is_mapped or (from_.buffer is not None and from_.buffer.is_mapped):
+        waits_before, waits_after = False, True
+    else:  # From pageable memory it may return before the bytes arrive. Within the device it never waits.
+        waits_before, waits_after = from_.buffer is None, False
+    if waits_before:
         runtime.wait_for(queue)
     runtime.enqueue(queue, [*from_.footprints(Use.READ), *to.footprints(Use.WRITE)])
-    reaches_the_host = any(rows.buffer is None or rows.buffer.is_mapped for rows in (to, from_))
-    is_pageable = to.buffer is None or (from_.buffer is None and to.is_on_the_host)
-    if is_pageable or (
-        not is_async and reaches_the_host and (not is_staged or (to.buffer and to.buffer.is_mapped))
-    ):
+    if waits_after:
         runtime.wait_for(queue)
 
 

@@ -8,7 +8,7 @@ from cuda_harness.build.toolchain import toolchain
 from cuda_harness.errors import Unsupported
 from cuda_harness.host.calls.allocation import release
 from cuda_harness.host.calls.table import Int, answers
-from cuda_harness.host.runtime import CallFailed, Error, Runtime
+from cuda_harness.host.runtime import CallFailed, Error, RequestRefused, Runtime
 
 _DEFAULT_LIMITS = {0: 1024, 2: 8 << 20}
 """`cudaLimitStackSize` and `cudaLimitMallocHeapSize`."""
@@ -43,7 +43,7 @@ def tell_device(runtime: Runtime, result: int) -> None:
 @answers("cudaSetDevice", "cudaInitDevice")
 def check_device(runtime: Runtime, device: Int) -> None:
     if device:
-        raise CallFailed(Error.INVALID_DEVICE, f"is given device {device}, but there is only device 0")
+        raise RequestRefused(Error.INVALID_DEVICE, f"is given device {device}, but there is only device 0")
 
 
 @answers("cudaRuntimeGetVersion", "cudaDriverGetVersion")
@@ -91,6 +91,7 @@ def tell_limit(runtime: Runtime, result: int, limit: Int) -> None:
 def reset(runtime: Runtime) -> None:
     runtime.streams.wait_for_all()
     runtime.dynamic_shared.clear()
+    runtime.handles.clear()
     for allocation in list(runtime.memory.live):
         release(runtime, allocation)
 

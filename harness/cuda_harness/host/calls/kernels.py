@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from cuda_harness.backends.buffer import is_host_memory
 from cuda_harness.backends.limits import SHARED_WITHOUT_OPT_IN, Dim3, Limits, threads_with
 from cuda_harness.backends.monitor import Phase
 from cuda_harness.backends.protocol import Footprint, Geometry, Launch
@@ -14,7 +15,7 @@ from cuda_harness.build.toolchain import toolchain
 from cuda_harness.errors import Unsupported
 from cuda_harness.findings import Location
 from cuda_harness.host.calls.table import Int, answers
-from cuda_harness.host.runtime import CallFailed, Error, Runtime
+from cuda_harness.host.runtime import CallFailed, Error, RequestRefused, Runtime
 from cuda_harness.host.sites import Site
 
 _MAX_DYNAMIC_SHARED, _CARVEOUT = 8, 9
@@ -130,7 +131,7 @@ def set_attribute(runtime: Runtime, function: int, attribute: Int, value: Int) -
     if attribute not in allowed:
         raise Unsupported(f"the stand-in runtime lacks the function attribute {attribute}, at {runtime.site}")
     if value not in allowed[attribute]:
-        raise CallFailed(
+        raise RequestRefused(
             Error.INVALID_VALUE, f"is given {value} for {name}, which may have {allowed[attribute][-1]}"
         )
     if attribute == _CARVEOUT:
@@ -191,6 +192,7 @@ def _launch(runtime: Runtime, shape: Geometry, kernel: Kernel, arguments: int, s
     for index, each in enumerate(kernel.parameters):
         value = c_uint64.from_address(arguments + 8 * index).value
         packed[each.offset : each.offset + each.nbytes] = ctypes.string_at(value, each.nbytes)
+    _check_host_pointers(runtime, shape.kernel, packed)
     launch = Launch(shape.kernel, shape.grid, shape.block, shape.shared, bytes(packed))
     footprints: list[Footprint] | None = [] if runtime.streams.is_watching else None
     limits = _limits(runtime, shape.kernel)
@@ -200,6 +202,17 @@ def _launch(runtime: Runtime, shape: Geometry, kernel: Kernel, arguments: int, s
     if not was_taken:
         raise CallFailed(_refusal(shape, limits))
     runtime.enqueue(queue, footprints or [], shape.kernel)
+
+
+def _check_host_pointers(runtime: Runtime, kernel: str, packed: bytearray) -> None:
+    """Raises `Unsupported` for those that the machine could not follow."""
+    words = memoryview(packed)[: len(packed) // 8 * 8].cast("Q")
+    if any(word in each for each in runtime.registered for word in words):
+        raise Unsupported(f"the stand-in runtime lacks kernels that use registered memory, at {runtime.site}")
+    for word in () if runtime.device.machine.checks_host_pointers else words:
+        # A low address may as well be a number, so it must be one that host code has been given.
+        if word > 2**16 and is_host_memory(word) and (word >= 2**40 or runtime.room_at(word) is not None):
+            raise Unsupported(f"{kernel} is given managed, pinned or other memory of the host")
 
 
 def _refusal(shape: Geometry, limits: Limits) -> Error:

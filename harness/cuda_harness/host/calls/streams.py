@@ -68,7 +68,7 @@ def tell_capture(runtime: Runtime, stream: int, result: int) -> None:
     runtime.put(result, c_int(0))
 
 
-@answers("cudaStreamSynchronize", "cudaStreamQuery")
+@answers("cudaStreamSynchronize")
 def wait_for_stream(runtime: Runtime, stream: int) -> None:
     runtime.wait_for(runtime.stream(stream))
 
@@ -113,9 +113,22 @@ def record(runtime: Runtime, handle: int, stream: int) -> None:
     event.clock, event.time = runtime.streams.mark(runtime.stream(stream)), time.perf_counter()
 
 
-@answers("cudaEventSynchronize", "cudaEventQuery")
+@answers("cudaEventSynchronize")
 def wait_for_event(runtime: Runtime, event: int) -> None:
     runtime.streams.wait_for(runtime.lookup(event, Event).clock)
+
+
+@answers("cudaStreamQuery", "cudaEventQuery")
+def poll(runtime: Runtime, handle: int) -> int | None:
+    """Queued work is over only at the second asking, so code that ignores the answer has not waited."""
+    subject = runtime.lookup(handle, Event) if runtime.call == "cudaEventQuery" else runtime.stream(handle)
+    clock = subject.clock if isinstance(subject, Event) else runtime.streams.mark(subject)
+    if subject not in runtime.polled and runtime.streams.has_pending(clock):
+        runtime.polled.add(subject)
+        return Error.NOT_READY
+    runtime.polled.discard(subject)
+    runtime.streams.wait_for(clock)
+    return None
 
 
 @answers("cudaStreamWaitEvent")
