@@ -187,8 +187,8 @@ class Process:
 
     def _report_ending(self) -> None:
         how = self._exchange.how
-        for finding, launches in self.runtime.refused_requests:
-            went_on = len(self._device.launches) > launches
+        for finding, progress in self.runtime.refused_requests:
+            went_on = self.runtime.progress > progress
             self.runtime.has_failed |= not went_on
             self._device.report(replace(finding, noted=went_on))
         if how == How.RETURNED or (how == How.EXITED and self._is_a_program):

@@ -70,7 +70,7 @@ class Runtime:
         """By thread."""
         self.has_failed = False
         self.refused_requests: list[tuple[Finding, int]] = []
-        """Failed calls that correct code may fall back from, each with the number of launches before it."""
+        """Failed calls that correct code may fall back from, each with the `progress` before it."""
         self.polled: set[object] = set()
         """The streams and events that have been reported as not ready."""
         self.registered: list[range] = []
@@ -87,15 +87,19 @@ class Runtime:
     def site(self) -> Site:
         return self.library.site(self.library.loader.exchange.stack)
 
+    @property
+    def progress(self) -> int:
+        return len(self.device.launches) + len(self.device.allocations)
+
     def report(self, verdict: Verdict, message: str, site: Site, buffer: str | None = None) -> None:
         self.device.report(Finding(verdict, message, site.locations, site.details, buffer))
 
     def fail(self, failure: CallFailed) -> int:
         self.last_errors[threading.get_ident()] = failure.error
-        message, site = f"{self.call} {failure.problem}", self.site
+        message, site = f"{self.call.lstrip('_')} {failure.problem}", self.site
         if isinstance(failure, RequestRefused):
             finding = Finding(failure.verdict, message, site.locations, site.details)
-            self.refused_requests.append((finding, len(self.device.launches)))
+            self.refused_requests.append((finding, self.progress))
             return failure.error
         self.has_failed = True
         if failure.problem:
