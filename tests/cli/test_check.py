@@ -53,4 +53,7 @@ def test_checking_nothing_is_not_a_success(cli, path, message):
 
 
 def test_the_schema_is_printed(cli):
-    assert json.loads(cli("check", "--print-schema").out)["required"] == ["launch"]
+    assert json.loads(cli("check", "--print-schema").out)["oneOf"] == [
+        {"required": ["launch"]},
+        {"required": ["call"]},
+    ]

@@ -1,8 +1,7 @@
 """All the checks of an example, on one kind of data after another."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
@@ -56,6 +55,7 @@ class ExampleChecks:
         self._obstacle: Obstacle | None = None
         self._would_pass: frozenset[LazyPass] | None = None
         self._warnings: set[str] = set()
+        self._replays: dict[tuple[Build, tuple[int, ...]], Execution] = {}
 
     def run(self, host: Host) -> list[Finding]:
         self._host, self._scope, self._stray_reads_matter = host, host.scope, False
@@ -142,11 +142,7 @@ class ExampleChecks:
     def _check_values(self, build: Build, result: Execution) -> list[Finding]:
         if not result.finished or not self._may_go_on(result.findings):
             return []
-        # On NVIDIA's runtime the host code's own allocations cannot be given another poison.
-        data, replay = (
-            self._host.data,
-            cache(partial(self._executions.run, self._host, self._stand_in or build)),
-        )
+        data = self._host.data
         findings = list(modified_inputs(data, result))
         if not findings:  # Frees the copies before the reference needs the room.
             for buffer in result.copied_inputs:
@@ -155,23 +151,31 @@ class ExampleChecks:
         for entry in self._scope.case.expect:
             judge = Judge(entry, data)
             if not judge.is_plainly_right(result.final):
-                findings += self._faults_in(judge, result, replay)
+                findings += self._faults_in(judge, result, build)
             lazy.update(self._auditor.lazy_outputs(judge, self._request))
             self._warnings.update(self._auditor.new_warnings(judge, self._request, result.final))
             self._checks.add(Check.VALUES)
         self._would_pass = frozenset(lazy if self._would_pass is None else self._would_pass & lazy)
+        self._replays = {}
+        if not findings:
+            return []
         label = "call" if self._scope.case.calls else "launch"
-        origin = {label: str(result.last_origin)} if findings and result.last_origin else {}
+        origin = {label: str(result.last_origin)} if result.last_origin else {}
         allow = self._scope.case.allow
         return [
             replace(each, details=origin | each.details, noted=each.verdict in allow) for each in findings
         ]
 
-    def _faults_in(self, judge: Judge, result: Execution, replay: Callable[..., Execution]) -> list[Finding]:
+    def _faults_in(self, judge: Judge, result: Execution, build: Build) -> list[Finding]:
         """Past a known failure, only what stays the same under every poison is judged."""
         scope, key = self._scope, judge.entry.key
-        unwritten = unwritten_output(key, scope, result, lambda: replay(SECOND_POISON))
+        replay = partial(self._replay, build)
+        unwritten = unwritten_output(key, scope, result, partial(replay, SECOND_POISON))
         wrong = judge.findings(result.final)  # Even if unwritten: a broken reference is an error.
+        if wrong and not unwritten and self._stand_in:
+            # It may be a copy of the host code's own memory, which takes no other poison on NVIDIA's runtime.
+            replay = partial(self._replay, self._stand_in)
+            unwritten = unwritten_output(key, scope, result, partial(replay, SECOND_POISON))
         spoilt = np.array(False)
         if (unwritten or wrong) and spoils_values(result.findings):
             # What a stray write has missed stays unwritten, but a stray read decides nothing else.
@@ -190,6 +194,11 @@ class ExampleChecks:
         if spoilt.any():
             wrong = [] if spoilt.all() else judge.findings(result.final, ignoring=spoilt)
         return [unwritten, *wrong] if unwritten else wrong
+
+    def _replay(self, build: Build, *poisons: int) -> Execution:
+        if (build, poisons) not in self._replays:
+            self._replays[build, poisons] = self._executions.run(self._host, build, *poisons)
+        return self._replays[build, poisons]
 
     def _check_on_the_cpu(self, all_verdicts: bool) -> list[Finding]:
         try:

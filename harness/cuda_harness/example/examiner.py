@@ -67,7 +67,8 @@ class Examiner:
         return HostCalls(data) if self._case.calls else LaunchList(data)
 
     def builds_for(self, host: Host) -> Builds:
-        if self._last_built and self._last_built[0] == host.program:
+        if self._last_built and (self._last_built[0] is host.program or self._last_built[0] == host.program):
+            self._last_built = host.program, self._last_built[1]  # The next comparison is then the quick one.
             return self._last_built[1]
         self._monitor.announce(Phase.COMPILE)
         try:

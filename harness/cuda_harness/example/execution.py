@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import replace
 
 from cuda_harness.backends.buffer import Buffer
 from cuda_harness.backends.device import Device, Origin
@@ -135,7 +134,7 @@ class Executions:
     def _count(self, device: Device, host: Host) -> None:
         self.work += Work(1, device.machine.steps, device.host_calls, device.host_bytes)
         if host.scope.case.launches:
-            self.trace = replace(self.trace, shared_arrays=device.builds.compiled.shared_arrays)
+            self.trace = Trace(device.builds.compiled.shared_arrays)
         elif len(device.launches) >= self.trace.launch_count:
             self._trace(device)
 

@@ -1,7 +1,6 @@
 """A user's host code, loaded. The structures mirror build/host/loader.cpp."""
 
 import ctypes
-import os
 import re
 from collections.abc import Callable
 from ctypes import c_int64, c_uint64
@@ -103,10 +102,12 @@ class Library:
             cls._loaded[compiled.folder] = cls(compiled)
         return cls._loaded[compiled.folder]
 
-    @property
+    @cached_property
     def real_runtime(self) -> ctypes.CDLL:
         """NVIDIA's. Without a GPU it still has the names and the texts of the errors."""
-        return _real_runtime(real_runtime_path(self.compiled))
+        runtime = ctypes.CDLL(str(real_runtime_path(self.compiled)))
+        runtime.cudaGetErrorName.restype = runtime.cudaGetErrorString.restype = ctypes.c_void_p
+        return runtime
 
     def defines(self, name: str) -> bool:
         return hasattr(self._native, name)
@@ -147,10 +148,3 @@ class Library:
 
     def begin_run(self) -> None:
         self.loader.native.harness_begin_run(self._handle)
-
-
-@cache
-def _real_runtime(path: Path) -> ctypes.CDLL:
-    runtime = ctypes.CDLL(os.fspath(path))
-    runtime.cudaGetErrorName.restype = runtime.cudaGetErrorString.restype = ctypes.c_void_p
-    return runtime

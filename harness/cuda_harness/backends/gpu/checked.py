@@ -50,7 +50,7 @@ class CheckedMachine(LoadedModule):
             self._state["stray_byte"] = stray_byte
             self.driver.memset_d8(self._sink, stray_byte, tags.GLOBAL_SINK_BYTES)
         self._buffers: dict[int, Buffer] = {}
-        self._spare_ids = deque(range(self._first_buffer, tags.MOST_IDS + 1))
+        self._freed_ids: deque[int] = deque()
         self.addresses = list(map(self._tagged, buffers))
 
     def allocate(self, buffer: Buffer) -> int:
@@ -64,7 +64,7 @@ class CheckedMachine(LoadedModule):
         if buffer.is_mapped:
             return
         super().free(buffer)
-        self._spare_ids.append(id_ := next(id_ for id_, each in self._buffers.items() if each is buffer))
+        self._freed_ids.append(id_ := next(id_ for id_, each in self._buffers.items() if each is buffer))
         self._sizes[id_] = 0
 
     def variable(self, name: str) -> tuple[Buffer, int]:
@@ -96,9 +96,12 @@ class CheckedMachine(LoadedModule):
         self.driver.memcpy_dtoh_async(self._any, self._log)
 
     def _tagged(self, buffer: Buffer) -> int:
-        if not self._spare_ids:
+        id_ = self._first_buffer + len(self._buffers)
+        if id_ > tags.MOST_IDS and self._freed_ids:
+            id_ = self._freed_ids.popleft()
+        if id_ > tags.MOST_IDS:
             raise Unsupported(f"there are more than {tags.MOST_IDS} buffers and variables, too many to tag")
-        self._buffers[id_ := self._spare_ids.popleft()] = buffer
+        self._buffers[id_] = buffer
         self._bases[id_], self._sizes[id_] = self.real_addresses[buffer], buffer.raw.size
         return id_ << tags.GLOBAL_SHIFT
 
