@@ -6,6 +6,7 @@ from cuda_harness.findings import Check, ErrorMap, Finding, Location, Verdict
 from cuda_harness.report.record import (
     ExampleRecord,
     Failure,
+    Note,
     Observation,
     Outcome,
     Results,
@@ -108,4 +109,5 @@ def hostile():
         description=HOSTILE,
         warnings=[HOSTILE],
         not_run=[HOSTILE],
+        notes=[Note(Verdict.RACE, HOSTILE, {"n": 1}, (line,), HOSTILE)],
     )

@@ -84,7 +84,7 @@ def _case_section(results: Results, case: CaseGroup) -> str:
         f"## {code(case.name)}: {case.outcome}",
         _matrix_table(results, build_matrix(case.tests, _MOST_COLUMNS)),
         *_messages(case),
-        bullets(f"Warning: {code(warning)}" for warning in case.warnings),
+        bullets(f"{label.capitalize()}: {code(sentence)}" for label, sentence in case.remarks),
         _coverage(case),
     ]
     return "".join(f"\n\n{paragraph}" for paragraph in paragraphs if paragraph)

@@ -38,13 +38,18 @@ class _Shortener:
     def location(self, location: Location) -> Location:
         return Location(self.text(location.file), location.line)
 
+    def locations(self, locations: tuple[Location, ...]) -> tuple[Location, ...]:
+        return tuple(map(self.location, locations))
+
     def test(self, test: TestRecord) -> TestRecord:
         return replace(
             test,
             examples=[self.example(example) for example in test.examples],
             failures=[self.failure(failure) for failure in test.failures],
-            excused=[
-                replace(each, locations=tuple(map(self.location, each.locations))) for each in test.excused
+            excused=[replace(each, locations=self.locations(each.locations)) for each in test.excused],
+            notes=[
+                replace(each, message=self.text(each.message), locations=self.locations(each.locations))
+                for each in test.notes
             ],
             reason=test.reason and self.text(test.reason),
             not_run=[self.text(sentence) for sentence in test.not_run],
@@ -71,6 +76,6 @@ class _Shortener:
         return replace(
             finding,
             message=self.text(finding.message),
-            locations=tuple(self.location(location) for location in finding.locations),
+            locations=self.locations(finding.locations),
             details={label: self.text(text) for label, text in finding.details.items()},
         )

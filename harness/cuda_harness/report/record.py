@@ -93,6 +93,17 @@ class Excused:
 
 
 @dataclass(frozen=True)
+class Note:
+    """A finding that does not fail its test, at the smallest sizes that showed it."""
+
+    verdict: Verdict
+    message: str
+    sizes: dict[str, int]
+    locations: tuple[Location, ...] = ()
+    buffer: str | None = None
+
+
+@dataclass(frozen=True)
 class SizeRange:
     min: int
     max: int
@@ -125,6 +136,7 @@ class TestRecord:
     device: str | None = None
     """Where it ran, in a run that spans several kinds of device."""
     excused: list[Excused] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
 
     @property
     def name(self) -> str:

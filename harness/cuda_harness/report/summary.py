@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from cuda_harness.findings import Check
 from cuda_harness.report.record import Outcome, Results, Run, TestRecord
+from cuda_harness.report.text import note_line
 from cuda_harness.report.words import counted, duration, sizes_text
 
 
@@ -22,8 +23,13 @@ class CaseGroup:
         return min((test.outcome for test in self.tests), key=lambda outcome: outcome.rank)
 
     @property
-    def warnings(self) -> list[str]:
-        return self.attributed([test.warnings for test in self.tests])
+    def remarks(self) -> list[tuple[str, str]]:
+        """What even a green case has to say, each sentence after its label."""
+        sentences = {
+            "warning": [test.warnings for test in self.tests],
+            "note": [list(map(note_line, test.notes)) for test in self.tests],
+        }
+        return [(label, each) for label, by_test in sentences.items() for each in self.attributed(by_test)]
 
     @property
     def not_run(self) -> list[str]:

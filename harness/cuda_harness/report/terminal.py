@@ -72,7 +72,7 @@ def _case_lines(results: Results, case: CaseGroup, width: int, paint: Paint) -> 
     yield from _table_lines(results, _widest_matrix(results, case, width), paint)
     yield from _gist_lines(case, set(Outcome) - {Outcome.PASSED})
     yield from (f"  excused: {printable(place)}" for place in case.excused)
-    yield from _warning_lines(case, paint)
+    yield from _remark_lines(case, paint)
 
 
 def _gist_lines(case: CaseGroup, outcomes: set[Outcome]) -> Iterator[str]:
@@ -95,18 +95,18 @@ def _brief_lines(cases: list[CaseGroup], paint: Paint) -> Iterator[str]:
         examples = counted(sum(len(test.examples_run) for test in case.tests), "example")
         yield f"{printable(case.name):<{name_width}}  {', '.join(counts)} ({examples})"
         yield from _gist_lines(case, {Outcome.FAILED, Outcome.ERROR, Outcome.SKIPPED})
-        yield from _warning_lines(case, paint)
+        yield from _remark_lines(case, paint)
     if len(listed) < len(cases):
         yield f"{counted(len(cases) - len(listed), 'more case')} without news; -v shows them"
 
 
 def _needs_attention(case: CaseGroup) -> bool:
     skipped = any(test.outcome is Outcome.SKIPPED for test in case.tests)
-    return case.outcome.is_failure or skipped or bool(case.warnings)
+    return case.outcome.is_failure or skipped or bool(case.remarks)
 
 
-def _warning_lines(case: CaseGroup, paint: Paint) -> Iterator[str]:
-    return (paint(f"  warning: {printable(warning)}", "yellow") for warning in case.warnings)
+def _remark_lines(case: CaseGroup, paint: Paint) -> Iterator[str]:
+    return (paint(f"  {label}: {printable(sentence)}", "yellow") for label, sentence in case.remarks)
 
 
 def _widest_matrix(results: Results, case: CaseGroup, width: int) -> Matrix:

@@ -1,7 +1,7 @@
 """What went wrong in one test, as plain text. The other formats take their wording from here."""
 
 from cuda_harness.findings import Finding, Location
-from cuda_harness.report.record import Failure, Outcome, Smallest, TestRecord
+from cuda_harness.report.record import Failure, Note, Outcome, Smallest, TestRecord
 from cuda_harness.report.words import counted, first_line, printable, sizes_text
 
 _MOST_OUTPUT_LINES = 20
@@ -38,7 +38,12 @@ def failure_headline(failure: Failure) -> str:
     return f"{where}: {failure.findings[0].message}" if failure.findings else where
 
 
-def verdict_at(failure: Failure | Smallest) -> str:
+def note_line(note: Note) -> str:
+    lines = f" ({' with '.join(map(str, note.locations))})" if note.locations else ""
+    return f"{verdict_at(note)}: {note.message}{lines}"
+
+
+def verdict_at(failure: Failure | Smallest | Note) -> str:
     return f"{failure.verdict} at {sizes_text(failure.sizes)}" if failure.sizes else str(failure.verdict)
 
 

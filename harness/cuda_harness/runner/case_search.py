@@ -104,6 +104,12 @@ class CaseSearch:
             [Bug(key, False, sizes[0], min(sizes), None) for key, sizes in found.items()], None, {}
         )
 
+    def order(self, sizes: Sizes) -> tuple[int, Sizes]:
+        """Of sizes that have run, the smallest first."""
+        probe = self._probe(sizes)
+        assert probe is not None
+        return probe.nbytes, sizes
+
     def _confirmed(self, bugs: Iterable[Bug]) -> list[Bug]:
         """With every check, a wrong value at a large size may prove to be the race seen at a small one."""
         distinct: dict[object, Bug] = {}

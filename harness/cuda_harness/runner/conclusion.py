@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from cuda_harness.example.data import Data
 from cuda_harness.example.request import Obstacle
 from cuda_harness.findings import Check, Verdict
-from cuda_harness.report.record import Failure, Outcome, SizeRange, Smallest, TestRecord
+from cuda_harness.report.record import Failure, Note, Outcome, SizeRange, Smallest, TestRecord
 from cuda_harness.report.words import sizes_text
 from cuda_harness.runner.case_search import CaseSearch
 from cuda_harness.runner.causes import likely_cause
@@ -46,12 +46,29 @@ def record_outcome(
     record.not_run += untested(case_search.case_sizes.axes, case_search.examples.values(), conclusion)
     exact = settings.at is not None
     record.excused = excused_places(case_search.case, case_search.examples.values())
+    record.notes = _notes(case_search)
     record.warnings += blanket_warnings(case_search.case, case_search.examples.values())
     record.warnings += vacuity_warnings(case_search, conclusion, exact)
     record.warnings += outside_ranges(case_search.case_sizes.axes, settings.at or {})
     absent = list(absences(case_search, conclusion, exact))
     if record.outcome is not Outcome.FAILED:
         record.outcome, record.reason = _outcome(record, absent, case_search.examples.values())
+
+
+def _notes(case_search: CaseSearch) -> list[Note]:
+    """The owner knows of what `allow` names, and a read that cannot change the result is no news."""
+    silent = {*case_search.case.allow, Verdict.UNINITIALIZED_READ}
+    noted = [
+        (sizes, example, finding)
+        for sizes, example in case_search.examples.items()
+        for finding in example.reply.findings
+        if finding.noted and finding.verdict not in silent
+    ]
+    notes: dict[object, Note] = {}
+    for _, example, each in sorted(noted, key=lambda item: case_search.order(item[0])):
+        note = Note(each.verdict, each.message, example.sizes, each.locations, each.buffer)
+        notes.setdefault((each.verdict, frozenset(each.locations), each.buffer), note)
+    return list(notes.values())
 
 
 def _outcome(
