@@ -48,7 +48,7 @@ def test_a_symbol_has_its_size_and_element_type(compiled):
     assert (table.nbytes, table.type.dtype) == (12, "int16")
 
 
-def test_the_kernels_of_a_source_are_listed_with_their_parameters_names():
+def test_the_kernels_and_host_functions_of_a_source_are_listed_with_their_parameters_names():
     found = [
         (each.name, [p.name for p in each.template], [p.name for p in each.parameters])
         for each in declarations(KINDS)
@@ -60,6 +60,7 @@ def test_the_kernels_of_a_source_are_listed_with_their_parameters_names():
         ("fill", [], ["target"]),
         ("overloaded", [], [None]),
         ("overloaded", [], [None]),
+        ("main", [], []),
     ]
 
 

@@ -71,7 +71,7 @@ def compile_with(compiler: Compiler, program: Program, arch: str, key: Sequence[
 
 
 def preprocess(program: Program, arch: str) -> str:
-    """The user's own code as the device compiler gets it, without the toolkit's and the system's headers."""
+    """The user's own code as the device compiler gets it, without our headers or any library's."""
     with cache.staging() as folder:
         (folder / "kernel.cu").write_bytes(os.fsencode(program.wrapper()))
         flags = ["-E", f"-arch=compute_{arch}", "-o", "kernel.ii"]
@@ -80,7 +80,7 @@ def preprocess(program: Program, arch: str) -> str:
             raise compile_error(program, output)
         _, *pieces = _LINE_MARKER.split(os.fsdecode((folder / "kernel.ii").read_bytes()))
     files, texts = pieces[::2], pieces[1::2]
-    libraries = library_dirs_of(files)
+    libraries = (*library_dirs_of(files), f"{Path(__file__).parent}/")
     return "".join(text for file, text in zip(files, texts, strict=True) if not file.startswith(libraries))
 
 
