@@ -54,6 +54,7 @@ class Check(StrEnum):
     RACES = "races"
     BARRIERS = "barriers"
     UNINITIALIZED = "uninitialized"
+    SCHEDULES = "schedules"
     SANITIZER = "sanitizer"
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from cuda_harness.backends.buffer import Buffer
 from cuda_harness.backends.emulation import CpuBackend
-from cuda_harness.backends.protocol import Allowance, Launch, Pointer
+from cuda_harness.backends.protocol import Conditions, Launch, Pointer
 from cuda_harness.build import Program
 
 SOURCE = Path(__file__).with_name("kernels") / "scripted.cu"
@@ -49,7 +49,7 @@ def play(machine, script, in_full):
     ]
     pointers = tuple(Pointer(position, index, 0) for index, position in enumerate((0, 16, 24, 32)))
     parameters = struct.pack("<8x2i24x", len(script), in_full)
-    machine.begin(buffers, 0xFF, Allowance(None, 2**31))
+    machine.begin(buffers, 0xFF, Conditions(None, 2**31))
     buffers[1].set_written(slice(0, 4), True)  # The first cell starts written.
     findings = machine.launch(Launch("play", (2, 1, 1), (64, 1, 1), 0, parameters, pointers))
     return findings, buffers[-1].array.tolist()

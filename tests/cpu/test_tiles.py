@@ -10,7 +10,7 @@ import pytest
 from cuda_harness.backends.buffer import Buffer
 from cuda_harness.backends.cpu.translate import translate
 from cuda_harness.backends.emulation import CpuBackend
-from cuda_harness.backends.protocol import Allowance, Launch, Pointer
+from cuda_harness.backends.protocol import Conditions, Launch, Pointer
 from cuda_harness.build import Program
 
 SOURCE = Path(__file__).with_name("kernels") / "tiled.cu"
@@ -69,7 +69,7 @@ def play(machine, script, tile_bytes):
     ]
     pointers = tuple(Pointer(position, index, 0) for index, position in enumerate((0, 16, 24)))
     parameters = struct.pack("<8xi20x", len(script))
-    machine.begin(buffers, 0xFF, Allowance(None, 2**31))
+    machine.begin(buffers, 0xFF, Conditions(None, 2**31))
     findings = machine.launch(Launch("play", (2, 1, 1), (BLOCK, 1, 1), tile_bytes, parameters, pointers))
     return findings, buffers[-1].array.tolist()
 

@@ -12,17 +12,22 @@ from tests.cpu import (
     test_libraries,
     test_memory,
     test_races,
+    test_schedules,
     test_undefined,
 )
 from tests.cpu.specimens import Run, failures_on_gpu
 
 TWINS = {
     "barriers.cu": test_barriers.INNOCENT,
-    "fences.cu": {kernel: Run(values, grid=4) for kernel, values in test_fences.INNOCENT.items()},
+    "fences.cu": {
+        kernel: Run(values, grid=4)
+        for kernel, values in (test_fences.INNOCENT | test_fences.WITHOUT_AN_ACQUIRE).items()
+    },
     "language.cu": test_language.INNOCENT,
     "libraries.cu": test_libraries.INNOCENT,
     "memory.cu": test_memory.INNOCENT | test_memory.HARMLESS_READS,
     "races.cu": test_races.INNOCENT | test_races.LOCK_STEP,
+    "schedules.cu": test_schedules.INNOCENT,
     "undefined.cu": test_undefined.INNOCENT,
 }
 

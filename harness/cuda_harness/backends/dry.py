@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from cuda_harness.backends.buffer import Buffer, blank
-from cuda_harness.backends.protocol import Allowance, Footprint, Launch, Machine
+from cuda_harness.backends.protocol import Conditions, Footprint, Launch, Machine
 from cuda_harness.build import Compiled
 from cuda_harness.errors import OverBudget
 from cuda_harness.findings import Finding
@@ -18,7 +18,7 @@ class DryMachine(Machine):
     def __init__(self, compiled: Compiled) -> None:
         self.compiled = compiled
 
-    def begin(self, buffers: Sequence[Buffer], poison: int, allowance: Allowance) -> None:
+    def begin(self, buffers: Sequence[Buffer], poison: int, conditions: Conditions) -> None:
         self.poison = poison
         self._count = self._launches = 0
         self._shares_memory = False

@@ -3,7 +3,7 @@
 import struct
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from enum import IntFlag
+from enum import IntEnum, IntFlag, auto
 from math import prod
 from typing import Protocol
 
@@ -90,15 +90,32 @@ class Footprint(Struct, frozen=True):
         return cls(buffer, use, *np.array(runs, np.int64).T)
 
 
-class Allowance(Struct, frozen=True):
-    """How far an emulated execution may go, in steps of about one PTX instruction. Hardware ignores it."""
+class Order(IntEnum):
+    """Of threads and blocks."""
 
-    total: int | None
+    ASCENDING = 0
+    REVERSED = auto()
+    TURNS_FROM_FIRST = auto()
+    TURNS_FROM_LAST = auto()
+    SHUFFLED = auto()
+    LATE_STORES = auto()
+
+
+class Schedule(Struct, frozen=True):
+    order: Order = Order.ASCENDING
+    seed: int = 0
+
+
+class Conditions(Struct, frozen=True):
+    """Of an emulated execution. A step is about one PTX instruction. Hardware ignores what it cannot do."""
+
+    steps: int | None
     """Past this, or once the blocks so far show that it will be passed, raise `OverBudget`."""
-    per_block: int
+    steps_per_block: int
     """A block that takes more is an endless loop: a `timeout` finding."""
     stray_byte: int | None = None
     """What a read gives where it is out of bounds, if the values will be judged all the same. Else zero."""
+    schedule: Schedule = Schedule()
 
 
 class Machine(ABC):
@@ -117,7 +134,7 @@ class Machine(ABC):
     """Of the buffers given to `begin`, as kernels see them."""
 
     @abstractmethod
-    def begin(self, buffers: Sequence[Buffer], poison: int, allowance: Allowance) -> None:
+    def begin(self, buffers: Sequence[Buffer], poison: int, conditions: Conditions) -> None:
         """Take the buffers, drop every allocation and reset every device variable.
 
         `poison` is the byte that memory holds before anything writes it. The same list of buffers may come
@@ -142,6 +159,10 @@ class Machine(ABC):
 
         Every uninitialised read is reported; the caller decides if it matters.
         """
+
+    def other_orders(self) -> tuple[Order, ...]:
+        """Those that it can run, and that could change the results of the execution so far."""
+        return ()
 
     def fetch(self, buffer: Buffer, span: slice) -> None:  # noqa: B027
         """Make these bytes of the host's array current."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from cuda_harness.backends.device import ENDS_AN_EXECUTION
 from cuda_harness.errors import OverBudget, Unsupported
+from cuda_harness.example import schedules
 from cuda_harness.example.audit import Auditor
 from cuda_harness.example.excuses import excused
 from cuda_harness.example.execution import (
@@ -61,6 +62,7 @@ class ExampleChecks:
         self._host, self._scope, self._stray_reads_matter = host, host.scope, False
         self._stand_in: Build | None = None
         """A build on which host code has run with the stand-in runtime."""
+        self._emulated: tuple[Build, Execution] | None = None
         builds = self._executions.builds_for(host)
         self._warnings.update(builds.warnings)
         if self._request.dry:
@@ -76,6 +78,8 @@ class ExampleChecks:
             findings += self._run_main(findings)
         if self._request.races and not borrows_all and self._may_go_on(findings):
             findings += self._check_on_the_cpu(all_verdicts=False)
+        if self._emulated and self._emulated[1].other_orders and all(each.noted for each in findings):
+            findings += self._check_other_schedules(*self._emulated)
         return self._excused(findings)
 
     def complete(self, reply: Reply) -> Reply:
@@ -130,6 +134,7 @@ class ExampleChecks:
     def _run_main(self, so_far: list[Finding]) -> list[Finding]:
         result = self._executions.run(self._host, PLAIN)
         self._checks |= result.checks
+        self._emulated = (PLAIN, result) if Check.RACES in result.checks else self._emulated
         findings = self._weigh_uninitialized_reads(PLAIN, result)
         if not result.finished and all(finding.noted for finding in findings):
             self._skipped = "an allowed verdict ended the kernel, so there are no values to check"
@@ -212,6 +217,7 @@ class ExampleChecks:
             return []
         if result.finished:
             self._checks |= RACE_CHECKS
+            self._emulated = EMULATED, result
         else:
             self._dropped |= dict.fromkeys(RACE_CHECKS, f"on the CPU, {result.findings[-1].message}")
         if all_verdicts:
@@ -219,6 +225,39 @@ class ExampleChecks:
             self._checks.add(Check.BOUNDS)
             del self._dropped[Check.BOUNDS]
         return [finding for finding in findings if all_verdicts or finding.verdict in _RACE_VERDICTS]
+
+    def _check_other_schedules(self, build: Build, usual: Execution) -> list[Finding]:
+        """A case that allows races counts on the order of the hardware, such as a warp's lock-step."""
+        if not usual.finished or Verdict.RACE in self._scope.case.allow:
+            return []
+        if not schedules.is_affordable(usual.steps, self._request.allowance):
+            self._dropped[Check.SCHEDULES] = schedules.OVER_BUDGET
+            return []
+        self._stand_in = None
+        for schedule, words in schedules.schedules_for(self._scope, usual.other_orders):
+            other = build._replace(schedule=schedule, steps_allowed=schedules.steps_allowed(usual.steps))
+            try:
+                findings = self._faults_with(other, usual)
+            except (Unsupported, OverBudget):
+                self._dropped[Check.SCHEDULES] = schedules.SPINS
+                continue
+            self._checks.add(Check.SCHEDULES)
+            if all(each.noted for each in findings):
+                continue
+            # On a GPU, nothing has yet asked whether the emulation gives the right values at all.
+            if build is EMULATED and not all(
+                f.noted for f in usual.findings + self._check_values(build, usual)
+            ):
+                return []
+            return [replace(each, details=each.details | {schedules.LABEL: words}) for each in findings]
+        return []
+
+    def _faults_with(self, build: Build, usual: Execution) -> list[Finding]:
+        result = self._executions.run(self._host, build)
+        findings = self._weigh_uninitialized_reads(build, result)
+        if not self._request.values or result.has_results_of(usual):
+            return findings
+        return findings + self._check_values(build, result)
 
     def _weigh_uninitialized_reads(self, build: Build, result: Execution) -> list[Finding]:
         reads = [f for f in result.findings if f.verdict is Verdict.UNINITIALIZED_READ and not f.noted]

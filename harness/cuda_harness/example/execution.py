@@ -11,7 +11,7 @@ from msgspec import Struct
 from cuda_harness.backends.buffer import Buffer
 from cuda_harness.backends.device import Device, Origin
 from cuda_harness.backends.monitor import Monitor, Phase
-from cuda_harness.backends.protocol import Allowance, Builds, Machine
+from cuda_harness.backends.protocol import Builds, Conditions, Machine, Order, Schedule
 from cuda_harness.errors import OverBudget
 from cuda_harness.example.dtypes import Array
 from cuda_harness.example.host import Host
@@ -25,10 +25,13 @@ _MOST_TRACED = 32
 
 
 class Build(NamedTuple):
-    """One of a program's, by what it is for."""
+    """One of a program's, by what it is for, and how it is to run."""
 
     phase: Phase
     machine_of: Callable[[Builds], Machine | None]
+    schedule: Schedule = Schedule()
+    steps_allowed: int | None = None
+    """If not those of the request."""
 
 
 PLAIN = Build(Phase.LAUNCH, lambda builds: builds.main)
@@ -43,10 +46,15 @@ class Execution(Struct):
     checks: frozenset[Check]
     last_origin: Origin | None
     finished: bool
+    steps: int
+    other_orders: tuple[Order, ...]
 
     @property
     def final(self) -> dict[str, Array]:
         return {buffer.name: buffer.array for buffer in self.buffers}
+
+    def has_results_of(self, other: "Execution") -> bool:
+        return all(np.array_equal(a.raw, b.raw) for a, b in zip(self.buffers, other.buffers, strict=True))
 
     @property
     def copied_inputs(self) -> list[Buffer]:
@@ -92,7 +100,8 @@ class Executions:
         per_block = 2**31 + 4096 * sum([buffer.array.size for buffer in buffers])
         machine = build.machine_of(builds)
         assert machine is not None
-        machine.begin(buffers, poison, Allowance(self._steps_allowed, per_block, stray_byte))
+        steps_allowed = build.steps_allowed or self._steps_allowed
+        machine.begin(buffers, poison, Conditions(steps_allowed, per_block, stray_byte, build.schedule))
         device = Device(machine, builds, buffers, self._monitor, build.phase, case.allow)
         try:
             host.run(device)
@@ -108,7 +117,15 @@ class Executions:
             self._untouched = {key: buffers} if device.buffers_are_fresh else {}
         elif not device.has_ended:
             machine.download()
-        return Execution(buffers, device.findings, machine.checks, device.last_origin, not device.has_ended)
+        return Execution(
+            buffers,
+            device.findings,
+            machine.checks,
+            device.last_origin,
+            not device.has_ended,
+            machine.steps,
+            machine.other_orders(),
+        )
 
     def run_dry(self, host: Host) -> list[Finding]:
         """What shows before the first result of a kernel is needed."""
@@ -118,7 +135,7 @@ class Executions:
             Buffer(spec.name, host.data.initial(spec.name), spec.role is Role.INPUT, False) for spec in specs
         ]
         machine = builds.dry
-        machine.begin(buffers, POISON, Allowance(0, 0))
+        machine.begin(buffers, POISON, Conditions(0, 0))
         device = Device(machine, builds, buffers, self._monitor, Phase.LAUNCH, host.scope.case.allow)
         with suppress(OverBudget):
             host.run(device)

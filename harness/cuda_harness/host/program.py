@@ -9,7 +9,7 @@ from cuda_harness.backends.buffer import Buffer
 from cuda_harness.backends.cpu import CpuMachine
 from cuda_harness.backends.device import Device
 from cuda_harness.backends.monitor import Monitor, Phase
-from cuda_harness.backends.protocol import Allowance, Builds, Footprint, Launch, Machine
+from cuda_harness.backends.protocol import Builds, Conditions, Footprint, Launch, Machine
 from cuda_harness.errors import CaseError
 from cuda_harness.findings import Finding, Verdict
 from cuda_harness.host.process import Process
@@ -26,7 +26,7 @@ class ProgramRun(Device):
     """`tell` gets each finding as it is made, so that it stands where it belongs in the program's output."""
 
     def __init__(self, machine: Machine, builds: Builds, tell: Callable[[Finding], None]) -> None:
-        machine.begin((), _POISON, Allowance(None, _STEPS_PER_BLOCK))
+        machine.begin((), _POISON, Conditions(None, _STEPS_PER_BLOCK))
         super().__init__(machine, builds, (), Monitor(), Phase.LAUNCH)
         self._tell = tell
         self._weigher = Weigher(machine) if isinstance(machine, CpuMachine) else None

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from cuda_harness.example import schedules
 from cuda_harness.example.checks import RACE_CHECKS
 from cuda_harness.example.request import Obstacle, Reply, Request
 from cuda_harness.findings import Check, Verdict
@@ -17,6 +18,7 @@ class RaceBudget:
     def __init__(self, plan: Plan) -> None:
         self.is_needed = False
         """This test has a failure that only the checker can show."""
+        self._needs_schedules = False
         self._plan = plan
         self._work = 0
         self._gave_up: list[tuple[Sizes, int]] = []
@@ -47,5 +49,9 @@ class RaceBudget:
     def without_a_doubtful_pass(self, reply: Reply) -> Reply:
         """Once a kernel is known to race, it is no pass that its values came out right on the hardware."""
         self.is_needed |= NEEDED_CHECK.get(reply.verdict) in RACE_CHECKS
-        is_doubtful = self.is_needed and reply.verdict is Verdict.PASS and reply.obstacle is Obstacle.BUDGET
+        if any(schedules.LABEL in each.details for each in reply.findings):
+            self.is_needed = self._needs_schedules = True
+        lacks_checker = self.is_needed and reply.obstacle is Obstacle.BUDGET
+        lacks_schedules = self._needs_schedules and Check.SCHEDULES in reply.dropped
+        is_doubtful = reply.verdict is Verdict.PASS and (lacks_checker or lacks_schedules)
         return replace(reply, skipped=_INCONCLUSIVE) if is_doubtful else reply

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from cuda_harness.backends.buffer import Buffer
-from cuda_harness.backends.protocol import Allowance, Launch, Machine, Pointer
+from cuda_harness.backends.protocol import Conditions, Launch, Machine, Pointer
 from cuda_harness.build import Program
 
 
@@ -53,7 +53,7 @@ def _run(machine: Machine, kernel: str, probe: Probe) -> np.ndarray:
     buffers.append(Buffer("results", results, False, False))
     pointers = tuple(Pointer(8 * at, at, 0) for at in range(len(buffers)))
     grid, block = (probe.threads // probe.block, 1, 1), (probe.block, 1, 1)
-    machine.begin(buffers, 0xFF, Allowance(None, 10**9))
+    machine.begin(buffers, 0xFF, Conditions(None, 10**9))
     findings = machine.launch(Launch(kernel, grid, block, 0, bytes(8 * len(buffers)), pointers))
     assert not findings, (probe.names[0], findings)
     machine.download()

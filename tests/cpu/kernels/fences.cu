@@ -16,6 +16,42 @@ KERNEL(last_block_fenced) {
     if (is_last && TID == 0) zeros[0] = 0;
 }
 
+KERNEL(last_block_fenced_on_both_sides) {
+    if (TID) return;
+    spare[BID] = x[BID];
+    __threadfence();
+    if (atomicAdd(zeros, 1) != gridDim.x - 1) return;
+    __threadfence();
+    for (int other = 0; other < gridDim.x; other++) z[other] = spare[other];
+    zeros[0] = 0;
+}
+
+KERNEL(last_block_reads_an_unfenced_sum) {
+    if (TID) return;
+    atomicAdd(zeros + 1, x[BID]);  // <-
+    if (atomicAdd(zeros, 1) == gridDim.x - 1) z[0] = zeros[1];  // <-
+}
+
+KERNEL(last_block_of_the_wrong_counter) {
+    if (TID) return;
+    spare[BID] = x[BID];  // <-
+    __threadfence();
+    if (atomicAdd(zeros + BID % 2, 1) != gridDim.x / 2 - 1) return;
+    __threadfence();
+    z[BID % 2] = spare[0];  // <-
+}
+
+KERNEL(last_block_of_each_row) {
+    if (TID) return;
+    int row = BID % 16, sum = 0;
+    spare[BID] = x[BID];
+    __threadfence();
+    if (atomicAdd(zeros + row, 1) != gridDim.x / 16 - 1) return;
+    __threadfence();
+    for (int other = row; other < gridDim.x; other += 16) sum += spare[other];
+    z[row] = sum;
+}
+
 KERNEL(last_block_unfenced) {
     if (TID) return;
     spare[BID] = x[BID];  // <-
@@ -47,7 +83,7 @@ KERNEL(last_block_by_index) {
 
 KERNEL(last_block_by_a_volatile_counter) {
     if (TID) return;
-    spare[BID] = x[BID];
+    spare[BID] = x[BID];  // <-
     __threadfence();
     if ((*(volatile int*)zeros)++ == gridDim.x - 1) z[0] = spare[0];  // <-
 }
@@ -96,6 +132,47 @@ KERNEL(chained_by_volatile_flag) {
     ready[BID] = 1;
 }
 
+KERNEL(chained_without_an_acquire) {
+    volatile int* ready = zeros;
+    if (TID) return;
+    while (BID && !ready[BID - 1]) {}
+    z[BID] = x[BID] + (BID ? z[BID - 1] : 0);  // <-
+    __threadfence();
+    ready[BID] = 1;
+}
+
+KERNEL(chained_with_an_acquire_within_the_block) {
+    volatile int* ready = zeros;
+    if (TID) return;
+    while (BID && !ready[BID - 1]) {}
+    __threadfence_block();
+    z[BID] = x[BID] + (BID ? z[BID - 1] : 0);  // <-
+    __threadfence();
+    ready[BID] = 1;
+}
+
+KERNEL(chained_past_the_cache) {
+    volatile int* ready = zeros;
+    if (TID) return;
+    while (BID && !ready[BID - 1]) {}
+    z[BID] = x[BID] + (BID ? __ldcg(z + BID - 1) : 0);
+    __threadfence();
+    ready[BID] = 1;
+}
+
+KERNEL(chained_by_one_thread_for_its_block) {
+    if (TID == 0 && BID) {
+        while (!atomicAdd(zeros + BID - 1, 0)) {}
+        __threadfence();
+    }
+    __syncthreads();
+    z[TID] = x[TID] + (BID ? z[TID] : 0);
+    __syncthreads();
+    if (TID) return;
+    __threadfence();
+    atomicExch(zeros + BID, 1);
+}
+
 KERNEL(chained_by_release) {
     using Flag = cuda::atomic_ref<int, cuda::thread_scope_device>;
     if (TID) return;
@@ -136,6 +213,24 @@ KERNEL(spin_lock) {
     while (atomicCAS(zeros, 0, 1)) {}
     __threadfence();
     z[zeros[1]++] = 5;
+    __threadfence();
+    atomicExch(zeros, 0);
+}
+
+KERNEL(the_wrong_lock) {
+    if (TID) return;
+    int* lock = zeros + BID % 2;
+    while (atomicCAS(lock, 0, 1)) {}
+    __threadfence();
+    zeros[2]++;  // <-
+    __threadfence();
+    atomicExch(lock, 0);
+}
+
+KERNEL(spin_lock_without_an_acquire) {
+    if (TID) return;
+    while (atomicCAS(zeros, 0, 1)) {}
+    zeros[2]++;  // <-
     __threadfence();
     atomicExch(zeros, 0);
 }

@@ -28,7 +28,7 @@ __global__ void play(const Step* steps, int count, int in_full, int* cells, int*
         if (step->action == COPY) __pipeline_memcpy_async(&tile[step->cell], &step->value, 4);
         if (step->action == WAIT) __pipeline_commit(), __pipeline_wait_prior(0);
         if (step->action == RELEASE) __threadfence(), atomicExch(flag, 1);
-        if (step->action == ACQUIRE) sum += atomicOr(flag, 0);
+        if (step->action == ACQUIRE) sum += atomicOr(flag, 0), __threadfence();
     }
     sums[me] = sum;
 }

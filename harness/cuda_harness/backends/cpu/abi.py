@@ -1,7 +1,7 @@
 """The runtime's addresses and its records of what it found. These mirror runtime/ptx.h and runtime.h."""
 
 import ctypes
-from enum import IntEnum, auto
+from enum import IntEnum, IntFlag, auto
 
 DYNAMIC_SHARED, RESERVED_SHARED, PARAMETERS, FIRST_VARIABLE = 1, 2, 3, 4
 LAST_SHARED = 255
@@ -43,6 +43,16 @@ class Kind(IntEnum):
     SPLIT_WARP = auto()
     WRONG_SPACE = auto()
     BROKEN_RULE = auto()
+    MISSING_ACQUIRE = auto()
+    TOLERATED_MISSING_ACQUIRE = auto()
+    LATE_STORE = auto()
+    DEADLOCK = auto()
+
+
+class Sensitivity(IntFlag):
+    TO_ORDER = 1
+    TO_TURNS = 2
+    TO_LATE_STORES = 4
 
 
 class Space(IntEnum):

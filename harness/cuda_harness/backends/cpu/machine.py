@@ -11,9 +11,16 @@ import numpy as np
 
 from cuda_harness.backends.buffer import Buffer
 from cuda_harness.backends.cpu import native
-from cuda_harness.backends.cpu.abi import FIRST_FRAME, FIRST_VARIABLE, SLOT_SHIFT, address, read_records
+from cuda_harness.backends.cpu.abi import (
+    FIRST_FRAME,
+    FIRST_VARIABLE,
+    SLOT_SHIFT,
+    Sensitivity,
+    address,
+    read_records,
+)
 from cuda_harness.backends.cpu.wording import Wording
-from cuda_harness.backends.protocol import Allowance, Footprint, Launch, Machine, Use, relocated
+from cuda_harness.backends.protocol import Conditions, Footprint, Launch, Machine, Order, Use, relocated
 from cuda_harness.build import Compiled
 from cuda_harness.errors import OverBudget, Unsupported
 from cuda_harness.findings import Check, Finding
@@ -25,6 +32,13 @@ _LAUNCH_REQUEST = struct.Struct("<2Q10I")
 _NO_LIMIT = 1 << 62
 _FREED_KEPT = 1024
 """Before the address of the oldest is used again."""
+_MATTERS_WHERE = {
+    Order.REVERSED: Sensitivity.TO_ORDER,
+    Order.TURNS_FROM_FIRST: Sensitivity.TO_TURNS,
+    Order.TURNS_FROM_LAST: Sensitivity.TO_TURNS,
+    Order.SHUFFLED: Sensitivity.TO_ORDER,
+    Order.LATE_STORES: Sensitivity.TO_LATE_STORES,
+}
 
 
 class _Status(IntEnum):
@@ -47,22 +61,25 @@ class CpuMachine(Machine):
         self._program = ctypes.byref(ctypes.c_char.in_dll(self._library, "harness_program"))
         self._launch_steps = ctypes.c_uint64.in_dll(self._runtime, "harness_steps")
         self._record_count = ctypes.c_uint32.in_dll(self._runtime, "harness_record_count")
+        self._sensitivity = ctypes.c_uint32.in_dll(self._runtime, "harness_sensitivity")
         self._kernels = {name: number for number, name in enumerate(compiled.kernels)}
         self._first_buffer = FIRST_VARIABLE + len(self._manifest.variables)
 
-    def begin(self, buffers: Sequence[Buffer], poison: int, allowance: Allowance) -> None:
+    def begin(self, buffers: Sequence[Buffer], poison: int, conditions: Conditions) -> None:
         if self._first_buffer + len(buffers) > FIRST_FRAME:
             raise Unsupported(f"the CPU back end holds at most {FIRST_FRAME} buffers and variables")
         CpuMachine._current = self
-        self.poison, self._allowance, self.steps = poison, allowance, 0
+        self.poison, self._conditions, self.steps = poison, conditions, 0
         self._buffers = dict(enumerate(buffers, self._first_buffer))
         self._next_region = self._first_buffer + len(buffers)
         self._allocated: dict[Buffer, int] = {}
         self._freed: deque[int] = deque()
         self.addresses = list(map(address, self._buffers))
         described = b"".join(map(_described, buffers))
-        stray_byte = -1 if allowance.stray_byte is None else allowance.stray_byte
-        _check(self._runtime.harness_begin(self._program, described, len(buffers), poison, stray_byte))
+        stray_byte = -1 if conditions.stray_byte is None else conditions.stray_byte
+        schedule = conditions.schedule
+        choices = poison, stray_byte, schedule.order, schedule.seed
+        _check(self._runtime.harness_begin(self._program, described, len(buffers), *choices))
 
     def allocate(self, buffer: Buffer) -> int:
         if len(self._freed) > _FREED_KEPT:
@@ -97,8 +114,16 @@ class CpuMachine(Machine):
         if not self._record_count.value:
             return []
         dynamic_shared = self._manifest.dynamic_shared[self._kernels[launch.kernel]]
-        wording = Wording(launch, self._buffers, self._manifest, dynamic_shared, self._allowance.per_block)
+        wording = Wording(
+            launch, self._buffers, self._manifest, dynamic_shared, self._conditions.steps_per_block
+        )
         return wording.findings(read_records(self._runtime, self._record_count.value))
+
+    def other_orders(self) -> tuple[Order, ...]:
+        found = self._sensitivity.value
+        if not found & Sensitivity.TO_ORDER.value:
+            return ()
+        return tuple(order for order, needed in _MATTERS_WHERE.items() if found & needed)
 
     def set_poison(self, poison: int) -> None:
         """Of shared memory, locals and registers, in the launches to come."""
@@ -131,7 +156,7 @@ class CpuMachine(Machine):
 
     def _request(self, launch: Launch, keeps_accesses: bool) -> bytes:
         parameters = relocated(launch.parameters, launch.pointers, self.addresses)
-        total, per_block = self._allowance.total, min(self._allowance.per_block, _NO_LIMIT)
+        total, per_block = self._conditions.steps, min(self._conditions.steps_per_block, _NO_LIMIT)
         left = _NO_LIMIT if total is None else min(max(total - self.steps, 0), _NO_LIMIT)
         shape = self._kernels[launch.kernel], *launch.grid, *launch.block, launch.shared
         return _LAUNCH_REQUEST.pack(left, per_block, *shape, keeps_accesses, len(parameters)) + parameters

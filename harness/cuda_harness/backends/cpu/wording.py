@@ -31,6 +31,21 @@ _MESSAGES = {
         Verdict.RACE,
         "{verb} {element}, which another {rival} {other_verb}, with nothing to order the two",
     ),
+    Kind.MISSING_ACQUIRE: (
+        Verdict.RACE,
+        "read {element}, which another {rival} {other_verb} before raising a flag, "
+        "with no fence or acquire after reading that flag",
+    ),
+    Kind.TOLERATED_MISSING_ACQUIRE: (
+        Verdict.RACE,
+        "{verb} {element}, which another {rival} {other_verb} before raising a flag, with no fence or "
+        "acquire after reading it. This works on hardware, but the PTX memory model does not promise it",
+    ),
+    Kind.LATE_STORE: (
+        Verdict.RACE,
+        "read {element} before another block's store had arrived: no fence stands between it and a flag",
+    ),
+    Kind.DEADLOCK: (Verdict.TIMEOUT, "has threads that wait for each other for ever"),
     Kind.UNWRITTEN_MEMORY: (Verdict.UNINITIALIZED_READ, "read {element} before anything wrote it"),
     Kind.UNDEFINED_VARIABLE: (Verdict.UNINITIALIZED_READ, "used a local variable before giving it a value"),
     Kind.ABSENT_LANE: (
@@ -64,7 +79,9 @@ _MESSAGES = {
     Kind.STACK_OVERFLOW: (Verdict.CRASH, "overflowed its stack"),
 }
 _BAD_ADDRESSES = (Kind.OUT_OF_BOUNDS, Kind.MISALIGNED, Kind.WILD_POINTER)
-_BETWEEN_TWO_THREADS = (Kind.RACE, Kind.DIFFERENT_BARRIERS, Kind.STUCK_IN_WARP, Kind.SPLIT_WARP)
+_ONLY_NOTED = (Kind.TOLERATED_MISSING_ACQUIRE, Kind.LATE_STORE)
+_RACES = (Kind.RACE, Kind.MISSING_ACQUIRE, *_ONLY_NOTED)
+_BETWEEN_TWO_THREADS = (*_RACES, Kind.DIFFERENT_BARRIERS, Kind.STUCK_IN_WARP, Kind.SPLIT_WARP)
 
 
 @dataclass(frozen=True)
@@ -132,10 +149,9 @@ class Wording:
             locations += self._locations(other)
         if record.count > 1:
             details["repeats"] = f"{record.count - 1} more like it"
-        message += region.aside if region else ""
-        return Finding(
-            verdict, f"{self.launch.kernel} {message}", locations, details, region.name if region else None
-        )
+        message = f"{self.launch.kernel} {message}{region.aside if region else ''}"
+        buffer = region.name if region else None
+        return Finding(verdict, message, locations, details, buffer, noted=record.kind in _ONLY_NOTED)
 
     def _locations(self, party: Party) -> tuple[Location, ...]:
         location = self.manifest.locations[party.site]
@@ -163,7 +179,7 @@ def _one_for_each_line(records: Iterable[Record]) -> list[Record]:
     kept: dict[tuple[object, ...], Record] = {}
     for record in records:
         party = record.party
-        if record.kind == Kind.RACE:
+        if record.kind in _RACES:
             key: tuple[object, ...] = (record.kind, *sorted((party.site, record.other.site)))
         else:
             key = (record.kind, party.site, None if party.action == Action.READ else record.region)

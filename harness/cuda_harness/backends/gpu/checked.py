@@ -13,7 +13,7 @@ from cuda_harness.backends.faults import Access, Region, describe_thread
 from cuda_harness.backends.gpu.arena import allocate
 from cuda_harness.backends.gpu.gpu import Gpu
 from cuda_harness.backends.gpu.module import LoadedModule
-from cuda_harness.backends.protocol import Allowance, Footprint, Launch
+from cuda_harness.backends.protocol import Conditions, Footprint, Launch
 from cuda_harness.build import Compiled
 from cuda_harness.errors import Unsupported, WorkerSpent
 from cuda_harness.findings import Check, Finding, Location, Verdict
@@ -44,9 +44,9 @@ class CheckedMachine(LoadedModule):
             self._sizes[variable.id] = variable.nbytes
         self._first_buffer = len(build.variables) + 1
 
-    def begin(self, buffers: Sequence[Buffer], poison: int, allowance: Allowance) -> None:
-        super().begin(buffers, poison, allowance)
-        if (stray_byte := allowance.stray_byte or 0) != self._state["stray_byte"][0]:
+    def begin(self, buffers: Sequence[Buffer], poison: int, conditions: Conditions) -> None:
+        super().begin(buffers, poison, conditions)
+        if (stray_byte := conditions.stray_byte or 0) != self._state["stray_byte"][0]:
             self._state["stray_byte"] = stray_byte
             self.driver.memset_d8(self._sink, stray_byte, tags.GLOBAL_SINK_BYTES)
         self._buffers: dict[int, Buffer] = {}

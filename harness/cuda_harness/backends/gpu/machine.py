@@ -7,7 +7,7 @@ from cuda_harness.backends.buffer import Buffer
 from cuda_harness.backends.faults import Region
 from cuda_harness.backends.gpu.arena import Memory
 from cuda_harness.backends.gpu.gpu import Gpu
-from cuda_harness.backends.protocol import Allowance, Footprint, Launch, Machine
+from cuda_harness.backends.protocol import Conditions, Footprint, Launch, Machine
 from cuda_harness.build import Compiled
 from cuda_harness.findings import Check, Finding, Verdict
 
@@ -25,7 +25,7 @@ class GpuMachine(Machine):
         self.compiled = compiled
         self.memory = memory
 
-    def begin(self, buffers: Sequence[Buffer], poison: int, allowance: Allowance) -> None:
+    def begin(self, buffers: Sequence[Buffer], poison: int, conditions: Conditions) -> None:
         self.memory.place(buffers, poison)
         self.poison, self.addresses = poison, self.memory.addresses
         self.real_addresses = dict(zip(buffers, self.addresses, strict=True))

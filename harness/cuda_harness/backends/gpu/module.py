@@ -9,7 +9,7 @@ from cuda_harness.backends.buffer import Buffer, blank
 from cuda_harness.backends.gpu.arena import Memory, allocate
 from cuda_harness.backends.gpu.gpu import Gpu
 from cuda_harness.backends.gpu.machine import GpuMachine, cause_of
-from cuda_harness.backends.protocol import Allowance, Launch, relocated
+from cuda_harness.backends.protocol import Conditions, Launch, relocated
 from cuda_harness.build import Compiled
 from cuda_harness.errors import Unsupported
 from cuda_harness.findings import Finding, Verdict
@@ -30,8 +30,8 @@ class LoadedModule(GpuMachine):
         names = {*compiled.mutable_variables, *(symbol.name for symbol in compiled.symbols.values())}
         self._variables = {name: found for name in names if (found := self._snapshot(name))}
 
-    def begin(self, buffers: Sequence[Buffer], poison: int, allowance: Allowance) -> None:
-        super().begin(buffers, poison, allowance)
+    def begin(self, buffers: Sequence[Buffer], poison: int, conditions: Conditions) -> None:
+        super().begin(buffers, poison, conditions)
         self._allocations: dict[Buffer, Any] = {}
         for address, initial in self._variables.values():
             self.driver.memcpy_htod(address, np.frombuffer(initial, np.uint8))

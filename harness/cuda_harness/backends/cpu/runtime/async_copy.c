@@ -129,7 +129,7 @@ void ptx_mbarrier_invalidate(u64 address, Site site) {
 
 /* Returns its state before the arrival. */
 u64 ptx_mbarrier_arrive(u64 address, u32 count, pred drop, pred may_complete, Site site) {
-    ptx_fence(BLOCK_SCOPE);
+    ptx_release(BLOCK_SCOPE);
     Mbarrier *barrier = ptx_atomic(address, sizeof *barrier, ATOMIC, site | RESULT_UNUSED);
     Mbarrier before = *barrier;
     if (!is_initialised(before, address, site)) return before.bits;
@@ -148,5 +148,6 @@ u64 ptx_mbarrier_arrive(u64 address, u32 count, pred drop, pred may_complete, Si
 /* One that is not initialised lets the thread go on, as it would wait for ever. */
 pred ptx_mbarrier_test(u64 address, pred parity, Site site) {
     Mbarrier barrier = {.bits = ptx_load_strong(address, sizeof barrier, ATOMIC, site)};
+    ptx_acquire(BLOCK_SCOPE);
     return !is_initialised(barrier, address, site) || barrier.phase != parity;
 }

@@ -1,31 +1,12 @@
 /* Barriers between warps. Exited threads count as arrived, as on hardware. */
 #include "runtime.h"
 
-enum { BARRIER_COUNT = 16 };
-
-/* One that the whole block must reach, such as __syncthreads. */
-static struct {
-    u32 arrived, votes, id;
-    Thread *first;
-    bool is_split; /* Threads wait on different barrier numbers, so it can never open. */
-} meeting;
-
-/* One with a thread count. Whole warps arrive, from wherever they like. */
-typedef struct {
-    u32 arrived, votes, waiting_warps, threads;
-    bool reduces;
-    Time seen[MAX_WARPS], acquired;
-} CountedBarrier;
-
 typedef struct { u32 id, threads; BarrierKind kind; bool vote; Path path; } Arrival;
 
-static CountedBarrier counted[BARRIER_COUNT];
-static u32 counted_in_use;
-
 void reset_barriers(void) {
-    meeting.arrived = meeting.votes = meeting.is_split = 0;
-    FOR_EACH_BIT(id, counted_in_use) counted[id] = (CountedBarrier){0};
-    counted_in_use = 0;
+    block->meeting = (Meeting){0};
+    FOR_EACH_BIT(id, block->counted_in_use) block->counted[id] = (CountedBarrier){0};
+    block->counted_in_use = 0;
 }
 
 static void unpark(Warp *warp, u32 votes) {
@@ -42,11 +23,11 @@ static u32 park(Site site) {
     return self->warp->barrier_votes;
 }
 
-static void open_meeting(void) {
-    if (meeting.is_split) return;
+static void open_meeting(Meeting *meeting) {
+    if (meeting->is_split) return;
     order_block();
-    for (u32 index = 0; index < block.warp_count; index++) unpark(&block.warps[index], meeting.votes);
-    meeting.arrived = meeting.votes = 0;
+    for (u32 index = 0; index < block->warp_count; index++) unpark(&block->warps[index], meeting->votes);
+    meeting->arrived = meeting->votes = 0;
 }
 
 INLINE void check_number(u32 id, Site site) {
@@ -54,29 +35,30 @@ INLINE void check_number(u32 id, Site site) {
 }
 
 u32 ptx_barrier(u32 id, pred vote, Site site, Path path) {
+    Meeting *meeting = &block->meeting;
     check_number(id, site);
     self->path = path;
     self->site = site;
-    if (!meeting.arrived++) {
-        meeting.first = self;
-        meeting.id = id;
-    } else if (UNLIKELY(path != meeting.first->path || id != meeting.id)) {
-        report_pair(DIFFERENT_BARRIERS, meeting.first, self);
-        meeting.is_split |= id != meeting.id;
+    if (!meeting->arrived++) {
+        meeting->first = self;
+        meeting->id = id;
+    } else if (UNLIKELY(path != meeting->first->path || id != meeting->id)) {
+        report_pair(DIFFERENT_BARRIERS, meeting->first, self);
+        meeting->is_split |= id != meeting->id;
     }
-    meeting.votes += vote;
+    meeting->votes += vote;
     self->warp->parked |= self->lane_bit;
-    if (meeting.arrived == block.live) open_meeting();
+    if (meeting->arrived == block->live) open_meeting(meeting);
     suspend();
     return self->warp->barrier_votes;
 }
 
 static void open_counted(CountedBarrier *barrier) {
     FOR_EACH_BIT(index, barrier->waiting_warps) {
-        Warp *warp = &block.warps[index];
-        for (u32 other = 0; other < block.warp_count; other++)
+        Warp *warp = &block->warps[index];
+        for (u32 other = 0; other < block->warp_count; other++)
             warp->seen[other] = MAX(warp->seen[other], barrier->seen[other]);
-        FOR_EACH_BIT(lane, warp->live) warp->lanes[lane].acquired = MAX(warp->lanes[lane].acquired, barrier->acquired);
+        spread_knowledge(&barrier->knowledge, warp, warp->live);
         warp->counted_barrier = now;
         unpark(warp, barrier->votes);
     }
@@ -101,19 +83,19 @@ static void check_agreement(const CountedBarrier *barrier, const Thread *leader,
 static void arrive_as_warp(Warp *warp, u32 lanes) {
     const Thread *leader = &warp->lanes[__builtin_ctz(lanes)];
     const Arrival *arrival = leader->operands;
-    CountedBarrier *barrier = &counted[arrival->id];
+    CountedBarrier *barrier = &block->counted[arrival->id];
     bool waits = arrival->kind != BARRIER_ARRIVE;
     check_agreement(barrier, leader, lanes);
     barrier->threads = arrival->threads;
     barrier->reduces = arrival->kind == BARRIER_RED;
-    counted_in_use |= 1u << arrival->id;
+    block->counted_in_use |= 1u << arrival->id;
     order_lanes(warp, ALL_LANES);
-    for (u32 other = 0; other < block.warp_count; other++)
+    for (u32 other = 0; other < block->warp_count; other++)
         barrier->seen[other] = MAX(barrier->seen[other], warp->seen[other]);
-    barrier->acquired = MAX(barrier->acquired, leader->acquired);
+    collect_knowledge(&barrier->knowledge, warp, lanes);
     FOR_EACH_BIT(lane, lanes) barrier->votes += ((Arrival *)warp->lanes[lane].operands)->vote;
     warp->held = waits;
-    barrier->waiting_warps |= (u32)waits << (warp - block.warps);
+    barrier->waiting_warps |= (u32)waits << (warp - block->warps);
     barrier->arrived += WARP_SIZE;
     if (barrier->arrived >= arrival->threads) open_counted(barrier);
 }
@@ -130,7 +112,7 @@ u32 ptx_counted_barrier(u32 id, u32 threads, BarrierKind kind, pred vote, Site s
 
 /* Called when a thread has exited. */
 void excuse_from_barriers(void) {
-    if (meeting.arrived == block.live) open_meeting();
+    if (block->meeting.arrived == block->live) open_meeting(&block->meeting);
 }
 
 static const Thread *first_in(const Warp *warp, u32 lanes) { return &warp->lanes[__builtin_ctz(lanes)]; }
@@ -147,7 +129,7 @@ static u32 lanes_elsewhere(const Warp *warp, const Thread *waiter) {
 /* No thread can move. A warp operation goes on without its missing lanes, in case that is allowed. */
 void break_deadlock(void) {
     const Thread *parked = NULL;
-    for (Warp *warp = block.warps; warp < block.warps + block.warp_count; warp++) {
+    for (Warp *warp = block->warps; warp < block->warps + block->warp_count; warp++) {
         if (warp->gathering) {
             const Thread *waiter = first_in(warp, warp->gathering);
             u32 missing = lanes_elsewhere(warp, waiter);

@@ -5,7 +5,7 @@
 
 /* Address space only: a page costs nothing until it is touched. The translator keeps the frames of a
  * kernel without recursion within the reserve. */
-enum { STACK_SIZE = 1 << 20, STACK_RESERVE = 768 << 10 };
+enum { STACK_SIZE = 1 << 20, STACK_RESERVE = 768 << 10, MOST_FIBERS = MOST_RESIDENTS * MAX_THREADS + 1 };
 
 struct Fiber {
     void **stack_pointer;
@@ -13,7 +13,7 @@ struct Fiber {
 };
 
 Fiber host_fiber;
-static Fiber fibers[MAX_THREADS + 1], *idle_fibers[MAX_THREADS + 1];
+static Fiber fibers[MOST_FIBERS], *idle_fibers[MOST_FIBERS];
 static u32 fibers_used, idle_count;
 
 /* Pushes the callee-saved registers, moves to the other stack, and pops that one's. */

@@ -9,9 +9,9 @@ static u64 run_count, run_capacity;
 
 static u32 accesses_of(const Shadow *shadow, u64 cell) {
     u32 how = 0;
-    if (shadow->reads && shadow->reads[cell].latest >= launch_start) how |= WAS_READ;
-    if (shadow->writes && shadow->writes[cell] >= launch_start) how |= WAS_WRITTEN;
-    if (shadow->atomic_writes && shadow->atomic_writes[cell].latest >= launch_start) how |= WAS_UPDATED;
+    if (shadow->reads && shadow->reads[cell].latest >= ptx_times.launch_start) how |= WAS_READ;
+    if (shadow->writes && shadow->writes[cell] >= ptx_times.launch_start) how |= WAS_WRITTEN;
+    if (shadow->atomic_writes && shadow->atomic_writes[cell].latest >= ptx_times.launch_start) how |= WAS_UPDATED;
     return how;
 }
 

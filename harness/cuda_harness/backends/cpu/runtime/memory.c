@@ -61,7 +61,7 @@ INLINE Region *locate_writable(u64 address, u32 width, Action action, Site site)
     Region *region = locate(address, width, action, site);
     if (!region || region->space == SHARED || region->space == LOCAL) return region;
     if (region->space == GLOBAL) {
-        region->watched = true;
+        region->watched = checks_races;
         return region;
     }
     report_access(READ_ONLY, address, width, action, site);
@@ -73,17 +73,19 @@ INLINE void check_written(const Region *region, u64 address, u32 width, Site sit
         report_access(UNWRITTEN_MEMORY, address, width, READ, site);
 }
 
-INLINE void watch(Region *region, u64 offset, u32 width, Action action, Strength strength, Site site, u128 value) {
+INLINE void watch(Region *region, u64 offset, u32 width, Action action, Strength strength, u32 flagged_site,
+                  u128 value) {
     if (!region->watched) return;
-    Stamp stamp = ptx_times.present | strength << 16 | site;
-    check_for_races((Access){region, offset, width, action, strength, stamp}, value);
+    bool is_atomic_write = action != READ && strength != PLAIN;
+    if (is_atomic_write) tick(); /* It gets a time of its own. */
+    Stamp stamp = ptx_times.present | strength << 16 | (Site)flagged_site;
+    if (is_atomic_write) {
+        harness_sensitivity |= TO_ORDER;
+        if (region->space == GLOBAL && (action == WRITE || flagged_site & RESULT_UNUSED))
+            delay_store(region, offset, width, stamp);
+    }
+    check_for_races((Access){region, offset, width, action, strength, stamp, flagged_site}, value);
     renew_shortcuts(region);
-}
-
-INLINE u128 bytes_at(const Region *region, u64 offset, u32 width) {
-    u128 value = 0;
-    memcpy(&value, region->data + offset, width);
-    return value;
 }
 
 /* ---- Plain accesses ---- */
@@ -165,15 +167,17 @@ bool claim_for_copy(u64 address, u128 value, u32 width, Site site) {
 
 /* ---- Volatile and atomic accesses ---- */
 
-u128 ptx_load_strong(u64 address, u32 width, Strength strength, Site site) {
+u128 ptx_load_strong(u64 address, u32 width, Strength strength, u32 flagged_site) {
+    Site site = flagged_site;
+    if (is_unaligned_local(address, width)) return load_bytes(address, width, site);
     Region *region = locate(address, width, READ, site);
     if (!region) return result_of_bad_load(address, width, site);
     u64 offset = offset_of(address);
-    if (strength != PLAIN) count_poll(address, bytes_at(region, offset, width), site);
+    if (strength != PLAIN) give_way(region, offset, width, true, site);
     check_written(region, address, width, site);
-    watch(region, offset, width, READ, strength, site, 0);
-    if (strength != PLAIN && region->watched) acquire(last_atomic_write(region, offset));
-    return bytes_at(region, offset, width);
+    u128 value = strength == PLAIN ? bytes_at(region, offset, width) : value_in_sight(region, offset, width, site);
+    watch(region, offset, width, READ, strength, flagged_site, 0);
+    return value;
 }
 
 /* Before a volatile load whose value is about to be stored back. Unlike a wait for a flag, that is only
@@ -183,15 +187,16 @@ void ptx_check_update(u64 address, u32 width, Site site) {
     u64 offset = offset_of(address);
     if (!region->watched || !region->shadow.atomic_writes || !is_inside(region, offset, width)) return;
     Access access = {region, offset, width, READ, PLAIN, ptx_times.present | site};
-    check_against_atomic_writes(access, &region->shadow.atomic_writes[offset >> region->shadow.shift]);
+    check_against_atomic_writes(access, offset >> region->shadow.shift);
 }
 
-/* A volatile store counts as atomic only after a fence, where it is a flag being raised. */
+/* A volatile store counts as atomic only after a fence, where it may be a flag being raised. */
 void ptx_store_strong(u64 address, u128 value, u32 width, Strength strength, Site site) {
+    const Region *region = region_at(address);
     if (strength == VOLATILE) self->polls = 0;
-    if (strength == VOLATILE && !follows_a_fence()) strength = PLAIN;
-    if (strength != PLAIN) publish_fences();
-    store(address, value, width, strength, site);
+    if (strength != PLAIN && is_inside(region, offset_of(address), width))
+        give_way(region, offset_of(address), width, false, site);
+    store(address, value, width, strength == VOLATILE && !follows_a_fence() ? PLAIN : strength, site);
 }
 
 void *ptx_atomic(u64 address, u32 width, Strength strength, u32 flagged_site) {
@@ -200,13 +205,9 @@ void *ptx_atomic(u64 address, u32 width, Strength strength, u32 flagged_site) {
     Region *region = locate_writable(address, width, UPDATE, site);
     if (!region) return memset(&nowhere, 0, sizeof nowhere);
     u64 offset = offset_of(address);
-    bool is_used = !(flagged_site & RESULT_UNUSED);
-    if (is_used) count_poll(address, bytes_at(region, offset, width), site);
-    Time previous = region->watched ? last_atomic_write(region, offset) : 0;
-    publish_fences();
+    give_way(region, offset, width, !(flagged_site & RESULT_UNUSED), site);
     check_written(region, address, width, site);
-    watch(region, offset, width, UPDATE, strength, site, 0);
+    watch(region, offset, width, UPDATE, strength, flagged_site, 0);
     mark_written(region, offset, width);
-    if (is_used) acquire(previous);
     return region->data + offset;
 }

@@ -3,30 +3,28 @@
 
 #include "runtime.h"
 
-INLINE bool is_own(Stamp stamp) { return stamp >= ptx_times.block_start && is_same_thread(stamp, ptx_times.present); }
+typedef enum {
+    UNORDERED,
+    /* It was released through a flag that this thread has read, but the thread has not acquired it. */
+    UNACQUIRED,
+    UNACQUIRED_TICKET, /* The flag was a counter that the thread itself moved. */
+    ORDERED,
+} Order;
 
-/* By program order, a barrier or __syncwarp. The stamp is of this block. */
-INLINE bool is_synchronised(Stamp stamp) {
-    if (stamp < ptx_times.barrier) return true;
+Order order_through_flags(Stamp stamp);
+
+/* By __syncwarp or a counted barrier. */
+INLINE bool is_ordered_by_warps(Stamp stamp) {
     const Thread *thread = self;
     u32 other = thread_of(stamp);
-    if (other == thread->index || stamp < thread->warp->seen[other / WARP_SIZE]) return true;
+    if (stamp < ptx_times.block_start) return false;
+    if (stamp < thread->warp->seen[other / WARP_SIZE]) return true;
     return stamp < thread->partly_synced && other / WARP_SIZE == thread->registers.warpid &&
            stamp < thread->seen[other % WARP_SIZE];
 }
 
-/* Shared memory is new in each block, so stamps left there by earlier ones mean nothing. */
-INLINE bool is_ordered(const Region *region, Stamp stamp) {
-    if (stamp >= ptx_times.block_start ? is_synchronised(stamp) : stamp < launch_start || region->space == SHARED)
-        return true;
-    return block.acquired_by_any && is_released(stamp);
+INLINE Order order_of(const Region *region, Stamp stamp) {
+    if (LIKELY(is_plainly_ordered(&ptx_times, stamp, region->space == SHARED))) return ORDERED;
+    if (stamp > ptx_times.last_subtle_order) return UNORDERED;
+    return is_ordered_by_warps(stamp) ? ORDERED : order_through_flags(stamp);
 }
-
-/* By the launch, the last barrier or program order alone. It implies `is_ordered`. */
-INLINE bool is_plainly_ordered(const Region *region, Stamp stamp) {
-    if (LIKELY(stamp >= ptx_times.barrier)) return is_same_thread(stamp, ptx_times.present);
-    return region->space == SHARED || stamp < launch_start || stamp >= ptx_times.block_start;
-}
-
-/* By __syncwarp, a counted barrier or a fence. */
-INLINE bool may_be_subtly_ordered(Stamp stamp) { return stamp <= ptx_times.last_subtle_order; }

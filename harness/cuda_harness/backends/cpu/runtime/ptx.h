@@ -21,8 +21,12 @@ typedef _Bool pred;
 
 /* A line of the user's source, numbered in source order. Library functions are handed their caller's. */
 typedef u16 Site;
-/* Set above a site on its way down to an atomic whose result nobody uses. */
-#define RESULT_UNUSED 0x10000u
+/* Set above a site on its way down to an access. */
+enum {
+    RESULT_UNUSED = 1 << 16,
+    MOVES_COUNTER = 1 << 17,  /* An atomic that adds something. */
+    BYPASSES_CACHE = 1 << 18, /* A load that the cache of one multiprocessor cannot answer. */
+};
 
 /* Tells one instruction, reached through one chain of calls, from every other. */
 typedef u32 Path;
@@ -92,7 +96,7 @@ EXPORT u64 ptx_expect_space(u64 address, u32 spaces, const char *instruction, Si
 /* ---- Memory ---- */
 
 typedef enum { PLAIN, VOLATILE, BLOCK_ATOMIC, ATOMIC } Strength;
-typedef enum { BLOCK_SCOPE, DEVICE_SCOPE } Scope;
+typedef enum { BLOCK_SCOPE, DEVICE_SCOPE, SCOPE_COUNT } Scope;
 
 #define DECLARE_ANY(bits) typedef u##bits __attribute__((aligned(1), may_alias)) any_u##bits;
 DECLARE_ANY(8) DECLARE_ANY(16) DECLARE_ANY(32) DECLARE_ANY(64) DECLARE_ANY(128)
@@ -102,12 +106,13 @@ DECLARE_ANY(8) DECLARE_ANY(16) DECLARE_ANY(32) DECLARE_ANY(64) DECLARE_ANY(128)
     EXPORT void ptx_store_u##bits(u64 address, u##bits value, Site site);
 DECLARE_ACCESSES(8) DECLARE_ACCESSES(16) DECLARE_ACCESSES(32) DECLARE_ACCESSES(64) DECLARE_ACCESSES(128)
 
-EXPORT u128 ptx_load_strong(u64 address, u32 width, Strength strength, Site site);
+EXPORT u128 ptx_load_strong(u64 address, u32 width, Strength strength, u32 flagged_site);
 EXPORT void ptx_store_strong(u64 address, u128 value, u32 width, Strength strength, Site site);
 EXPORT void ptx_check_update(u64 address, u32 width, Site site);
 /* Checks a read-modify-write and returns where to carry it out. */
 EXPORT void *ptx_atomic(u64 address, u32 width, Strength strength, u32 flagged_site);
-EXPORT void ptx_fence(Scope scope);
+EXPORT void ptx_acquire(Scope reach);
+EXPORT void ptx_release(Scope reach);
 EXPORT void ptx_undefined_variable(Site site);
 /* Reports what the PTX manual leaves undefined. `what` follows the kernel's name, with {} for `number`. */
 EXPORT void ptx_broken_rule(const char *what, u32 number, Site site);

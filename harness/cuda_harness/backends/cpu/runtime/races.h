@@ -5,27 +5,6 @@
 
 #include "ordering.h"
 
-typedef struct {
-    Region *region;
-    u64 offset;
-    u32 width;
-    Action action;
-    Strength strength;
-    Stamp stamp;
-} Access;
-
-static COLD void report_race(Access access, Stamp other, Action other_action) {
-    report((Record){
-        RACE,
-        .region = access.region - regions,
-        .width = access.width,
-        .size = access.region->size,
-        .offset = access.offset,
-        .party = party_of(self, (Site)access.stamp, access.action),
-        .other = {block_at(other), thread_of(other), (Site)other, other_action},
-    });
-}
-
 /* Whether the two are atomic with respect to each other. */
 INLINE bool are_atomic(Access access, Stamp other) {
     Strength a = access.strength, b = strength_of(other);
@@ -35,9 +14,17 @@ INLINE bool are_atomic(Access access, Stamp other) {
     return a != VOLATILE || b != VOLATILE || self->registers.warpid != thread_of(other) / WARP_SIZE;
 }
 
+/* Without an acquire, a plain read may get a stale line from the cache. Hardware keeps every other access after
+ * the flag that it depends on, and the block that draws the last ticket has no reason to have that line. */
+static COLD void report_race(Access access, Order order, Stamp other, Action other_action) {
+    bool is_cached = access.action == READ && access.strength == PLAIN && !(access.marks & BYPASSES_CACHE);
+    Kind unacquired = order == UNACQUIRED && is_cached ? MISSING_ACQUIRE : TOLERATED_MISSING_ACQUIRE;
+    report_conflict(order == UNORDERED ? RACE : unacquired, access, other, other_action);
+}
+
 INLINE void check_against(Access access, Stamp other, Action other_action) {
-    if (UNLIKELY(!are_atomic(access, other) && !is_ordered(access.region, other)))
-        report_race(access, other, other_action);
+    Order order = are_atomic(access, other) ? ORDERED : order_of(access.region, other);
+    if (UNLIKELY(order != ORDERED)) report_race(access, order, other, other_action);
 }
 
 INLINE void check_against_reads(Access access, const Pair *reads) {
@@ -45,15 +32,17 @@ INLINE void check_against_reads(Access access, const Pair *reads) {
     check_against(access, reads->earlier, READ);
 }
 
-static void check_against_atomic_writes(Access access, const Pair *writes) {
-    if (!is_observed(writes->latest)) check_against(access, writes->latest, UPDATE);
-    if (!is_observed(writes->earlier)) check_against(access, writes->earlier, UPDATE);
+static void check_against_atomic_writes(Access access, u64 cell) {
+    const Shadow *shadow = &access.region->shadow;
+    const Pair *writes = &shadow->atomic_writes[cell];
+    const Flag *flag = shadow->flags ? &shadow->flags[cell] : &(Flag){0};
+    if (!is_observed(flag, writes->latest)) check_against(access, writes->latest, UPDATE);
+    if (!is_observed(flag, writes->earlier)) check_against(access, writes->earlier, UPDATE);
 }
 
-/* Whatever is ordered after this access is ordered after those before it, so those are the ones to drop. */
-INLINE void remember(Pair *pair, Access access) {
-    if (is_ordered(access.region, pair->earlier) && !is_own(pair->latest)) pair->earlier = pair->latest;
-    pair->latest = access.stamp;
+INLINE void remember_access(Pair *pair, Access access) {
+    bool follows_earlier = order_of(access.region, pair->earlier) != UNORDERED;
+    remember(&ptx_times, pair, access.stamp, follows_earlier, access.region->space == SHARED);
 }
 
 #define PLANE(region, name)                                                                 \
@@ -61,19 +50,28 @@ INLINE void remember(Pair *pair, Access access) {
          ? (region)->shadow.name = new_plane(region, sizeof *(region)->shadow.name) \
          : (region)->shadow.name)
 
+static void read_as_flag(Access access, u64 cell) {
+    Region *region = access.region;
+    if (!region->shadow.atomic_writes) return;
+    Time written = time_of(region->shadow.atomic_writes[cell].latest);
+    read_flag(region, &PLANE(region, flags)[cell], written, access.marks & MOVES_COUNTER);
+}
+
 INLINE void check_read_of_cell(Access access, u64 cell) {
     Region *region = access.region;
     const Shadow *shadow = &region->shadow;
     if (shadow->writes) check_against(access, shadow->writes[cell], WRITE);
-    if (UNLIKELY(shadow->atomic_writes)) check_against_atomic_writes(access, &shadow->atomic_writes[cell]);
-    remember(access.strength == PLAIN ? &PLANE(region, reads)[cell] : &PLANE(region, atomic_reads)[cell], access);
+    if (UNLIKELY(shadow->atomic_writes)) check_against_atomic_writes(access, cell);
+    if (access.strength == PLAIN) return remember_access(&PLANE(region, reads)[cell], access);
+    remember_access(&PLANE(region, atomic_reads)[cell], access);
+    read_as_flag(access, cell);
 }
 
 INLINE void check_against_all_but_writes(Access access, u64 cell) {
     const Shadow *shadow = &access.region->shadow;
     if (shadow->reads) check_against_reads(access, &shadow->reads[cell]);
     if (UNLIKELY(shadow->atomic_reads)) check_against_reads(access, &shadow->atomic_reads[cell]);
-    if (UNLIKELY(shadow->atomic_writes)) check_against_atomic_writes(access, &shadow->atomic_writes[cell]);
+    if (UNLIKELY(shadow->atomic_writes)) check_against_atomic_writes(access, cell);
 }
 
 /* Two writes of one value are no race. The first stays on record, as the less likely to be ordered. */
@@ -81,11 +79,12 @@ INLINE void check_write_of_cell(Access access, u64 cell, u128 value) {
     Region *region = access.region;
     check_against_all_but_writes(access, cell);
     Stamp *last = &PLANE(region, writes)[cell];
-    if (UNLIKELY(!is_ordered(region, *last))) {
+    Order order = order_of(region, *last);
+    if (UNLIKELY(order != ORDERED)) {
         u32 shift = region->shadow.shift;
         u128 part = value >> 8 * ((cell << shift) - access.offset);
         if (!memcmp(region->data + (cell << shift), &part, 1u << shift)) return;
-        report_race(access, *last, WRITE);
+        report_race(access, order, *last, WRITE);
     }
     *last = access.stamp;
 }
@@ -94,7 +93,10 @@ INLINE void check_atomic_write_of_cell(Access access, u64 cell) {
     Region *region = access.region;
     check_against_all_but_writes(access, cell);
     if (region->shadow.writes) check_against(access, region->shadow.writes[cell], WRITE);
-    remember(&PLANE(region, atomic_writes)[cell], access);
+    Pair *writes = &PLANE(region, atomic_writes)[cell];
+    if (access.action == UPDATE && !(access.marks & RESULT_UNUSED)) read_as_flag(access, cell);
+    remember_access(writes, access);
+    if (region->shadow.flags || follows_a_fence()) raise_flag(region, &PLANE(region, flags)[cell], access.action);
 }
 
 /* `value` is what a plain write is about to store. */
@@ -107,12 +109,4 @@ INLINE void check_for_races(Access access, u128 value) {
         else if (access.strength == PLAIN) check_write_of_cell(access, cell, value);
         else check_atomic_write_of_cell(access, cell);
     } while (access.width > 1 && cell++ < last);
-}
-
-/* When an atomic last wrote here, or 0. */
-INLINE Time last_atomic_write(const Region *region, u64 offset) {
-    const Shadow *shadow = &region->shadow;
-    if (!shadow->atomic_writes) return 0;
-    Stamp stamp = shadow->atomic_writes[offset >> shadow->shift].latest;
-    return region->space == SHARED && stamp < ptx_times.block_start ? 0 : time_of(stamp);
 }

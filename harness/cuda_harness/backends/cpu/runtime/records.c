@@ -1,4 +1,4 @@
-/* What the checks found, with repeats folded together. records.py puts it into words. */
+/* What the checks found, with repeats folded together. wording.py puts it into words. */
 #include "runtime.h"
 
 /* Each kind has its own share, so that a flood of one never hides another. */
@@ -14,7 +14,7 @@ void clear_records(void) {
 }
 
 Party party_of(const Thread *thread, Site site, Action action) {
-    return (Party){block.index, thread->index, site, action};
+    return (Party){block->index, thread->index, site, action};
 }
 
 static bool is_repeat(const Record *a, const Record *b) {
@@ -60,6 +60,18 @@ COLD void report_access(Kind kind, u64 address, u32 width, Action action, Site s
         record.offset = offset_of(address);
     }
     report(record);
+}
+
+COLD void report_conflict(Kind kind, Access access, Stamp other, Action other_action) {
+    report((Record){
+        kind,
+        .region = access.region - regions,
+        .width = access.width,
+        .size = access.region->size,
+        .offset = access.offset,
+        .party = party_of(self, (Site)access.stamp, access.action),
+        .other = {block_at(other), thread_of(other), (Site)other, other_action},
+    });
 }
 
 void report_pair(Kind kind, const Thread *thread, const Thread *other) {

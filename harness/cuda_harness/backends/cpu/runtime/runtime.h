@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "fence_sets.h"
 #include "ptx.h"
 #include "stamps.h"
 
@@ -14,10 +15,19 @@
 #define COLD __attribute__((cold, noinline))
 #define FOR_EACH_BIT(bit, mask) for (u32 rest_ = (mask), bit; rest_ && (bit = __builtin_ctz(rest_), 1); rest_ &= rest_ - 1)
 
-enum { WARP_SIZE = 32, MAX_WARPS = 32, MAX_FRAMES = 250 };
+#define MAKE_ROOM(array, count, capacity) \
+    if (count == capacity) array = resized(array, (2 * count + 64) * sizeof *array), capacity = 2 * count + 64
+
+enum { WARP_SIZE = 32, MAX_WARPS = 32, MAX_FRAMES = 250, BARRIER_COUNT = 16, MOST_RESIDENTS = 4 };
 #define ALL_LANES 0xffffffffu
 
 /* ---- Regions ---- */
+
+/* A cell that atomics use to pass something on. */
+typedef struct {
+    Time last_read;
+    Stamp raised; /* With the number of a release in place of the thread and site. */
+} Flag;
 
 /* A cell for every `1 << shift` bytes. Each plane is made when its kind of access first occurs. */
 typedef struct {
@@ -26,6 +36,7 @@ typedef struct {
     bool has_copies; /* Asynchronous ones, whose targets are stamped before they are written. */
     Stamp *writes;
     Pair *reads, *atomic_writes, *atomic_reads;
+    Flag *flags;
 } Shadow;
 
 #define EMPTY_SHADOW ((Shadow){.shift = 4}) /* With the widest cells. */
@@ -45,6 +56,15 @@ extern int stray_byte; /* Negative where the values will not be judged after a r
 
 /* ---- Threads ---- */
 
+/* Of other threads' fences. */
+typedef struct {
+    FenceSet acquired;
+    FenceSet seen[SCOPE_COUNT];     /* In flags. A fence of that scope acquires them. */
+    FenceSet tickets;               /* Those of them that were in a counter which it moved. */
+    FenceSet released[SCOPE_COUNT]; /* What its atomic writes pass on. */
+    Time observed;                  /* The latest atomic write that it has read. */
+} Knowledge;
+
 typedef struct Warp Warp;
 typedef struct Fiber Fiber;
 typedef struct CopyQueue CopyQueue;
@@ -53,7 +73,7 @@ typedef void Resolver(Warp *warp, u32 lanes);
 
 typedef struct {
     ThreadRegisters registers;
-    u32 index, lane_bit, polls;
+    u32 index, lane_bit, polls, strong_accesses;
     Warp *warp;
     Fiber *fiber;
     Region **frames;
@@ -65,10 +85,7 @@ typedef struct {
     Resolver *resolver;
     void *operands;
     u64 last_poll;
-    /* Ordered before it: what atomics had published by `acquired`, and each lane's accesses before `seen`. */
-    Time acquired, partly_synced;
-    Time *seen;
-    Stamp last_fence;
+    Time partly_synced, *seen; /* Each lane's accesses before `seen` are ordered before it. */
 } Thread;
 
 struct Warp {
@@ -80,32 +97,70 @@ struct Warp {
     u32 barrier_votes;
     Time seen[MAX_WARPS]; /* Each warp's accesses before this are ordered before this warp. */
     Time counted_barrier;
-    Stamp first_fence;
 };
+
+/* A barrier that the whole block must reach, such as __syncthreads. */
+typedef struct {
+    u32 arrived, votes, id;
+    Thread *first;
+    bool is_split; /* Threads wait on different barrier numbers, so it can never open. */
+} Meeting;
+
+/* One with a thread count. Whole warps arrive, from wherever they like. */
+typedef struct {
+    u32 arrived, votes, waiting_warps, threads;
+    bool reduces;
+    Time seen[MAX_WARPS];
+    Knowledge knowledge;
+} CountedBarrier;
 
 typedef struct {
     u64 index;
-    u32 thread_count, warp_count, live;
-    Time acquired_by_any, acquired_by_all;
+    u32 ctaid[3], shape[3], thread_count, warp_count, live, counted_in_use;
+    bool has_had_turn;
+    Meeting meeting;
     Thread threads[MAX_THREADS];
     Warp warps[MAX_WARPS];
+    CountedBarrier counted[BARRIER_COUNT];
+    Time lane_clocks[MAX_THREADS][WARP_SIZE];
+    Region *frames[MAX_THREADS][MAX_FRAMES];
 } Block;
 
-extern Block block;
-extern Time now, launch_start;
+extern Block *block; /* The running one. */
+extern Time now;
 #define self ((Thread *)ptx_thread)
 
-/* ---- Records: one for each kind, line and region. records.py mirrors these. ---- */
+/* ---- Schedules. abi.py and backends/protocol.py mirror these. ---- */
+
+typedef enum { ASCENDING, REVERSED, TURNS_FROM_FIRST, TURNS_FROM_LAST, SHUFFLED, LATE_STORES } Schedule;
+/* What an execution did that another schedule could change. */
+enum { TO_ORDER = 1, TO_TURNS = 2, TO_LATE_STORES = 4 };
+
+extern bool checks_races;
+EXPORT extern u32 harness_sensitivity;
+
+/* ---- Records: one for each kind, line and region. abi.py mirrors these. ---- */
 
 typedef enum {
     OUT_OF_BOUNDS, MISALIGNED, WILD_POINTER, READ_ONLY, RACE, UNWRITTEN_MEMORY, UNDEFINED_VARIABLE, ABSENT_LANE,
     DIFFERENT_BARRIERS, STUCK_AT_BARRIER, STUCK_IN_WARP, OUTSIDE_MASK, PARTIAL_WARP, ENDLESS, ASSERTION, TRAP,
-    BAD_JUMP, STACK_OVERFLOW, REFUSED, SPLIT_WARP, WRONG_SPACE, BROKEN_RULE, KIND_COUNT
+    BAD_JUMP, STACK_OVERFLOW, REFUSED, SPLIT_WARP, WRONG_SPACE, BROKEN_RULE, MISSING_ACQUIRE, TOLERATED_MISSING_ACQUIRE,
+    LATE_STORE, DEADLOCK, KIND_COUNT
 } Kind;
 
 typedef enum { READ, WRITE, UPDATE } Action;
 
 typedef struct { u64 block; u32 thread, site, action; } Party;
+
+typedef struct {
+    Region *region;
+    u64 offset;
+    u32 width;
+    Action action;
+    Strength strength;
+    Stamp stamp;
+    u32 marks; /* RESULT_UNUSED and its like. */
+} Access;
 
 typedef struct {
     u32 kind, region, width;
@@ -123,6 +178,7 @@ void clear_records(void);
 Party party_of(const Thread *thread, Site site, Action action);
 void report(Record record);
 void report_access(Kind kind, u64 address, u32 width, Action action, Site site);
+void report_conflict(Kind kind, Access access, Stamp other, Action other_action);
 void report_pair(Kind kind, const Thread *thread, const Thread *other);
 NORETURN void report_and_stop(Kind kind, const char *text, Site site);
 
@@ -135,20 +191,37 @@ extern Fiber host_fiber;
 
 /* launch.c */
 NORETURN void stop(Status status);
-bool start_next_block(void);
-bool is_last_block(void);
-u64 block_at(Time time);
-Time block_start(u64 index);
+void count_block_steps(u64 done, u64 block_count);
 void *resized(void *memory, u64 size);
 
+/* blocks.c */
+bool lay_out_shared_memory(void);
+void prepare_grid(const Kernel *kernel);
+void admit_first_blocks(void);
+bool replace_block(void);
+void enter_next_block(void);
+bool is_all_admitted(void);
+void forget_clocks(void);
+u64 block_at(Time time);
+Time block_end(u64 index);
+
+/* schedules.c */
+void set_schedule(Schedule schedule, u32 seed);
+void start_first_round(void);
+void start_round(void);
+u32 choose(u32 set);
+bool ends_turn(void);
+void delay_store(const Region *region, u64 offset, u32 width, Stamp stamp);
+u128 value_in_sight(const Region *region, u64 offset, u32 width, Site site);
+
 /* scheduler.c */
-void arrange_threads(void (*kernel)(void));
-void forget_thread_clocks(void);
+void arrange_threads(Block *slot, void (*kernel)(void));
 void wake_block(void);
-NORETURN void run_threads(void);
+bool run_grid(void);
 void suspend(void);
 void pause_if_hogging(void);
-void count_poll(u64 address, u64 value, Site site);
+void give_way(const Region *region, u64 offset, u32 width, bool may_be_waiting, Site site);
+void report_any_deadlock(void);
 
 /* barriers.c, warp.c */
 void reset_barriers(void);
@@ -160,16 +233,17 @@ void excuse_from_gathers(Warp *warp);
 void release_converged(Warp *warp);
 
 /* ordering.c */
-void reset_fences(void);
-void retire_block_fences(void);
-bool follows_a_fence(void);
-void publish_fences(void);
-void acquire(Time time);
-void share_acquired(Warp *warp, u32 lanes);
+void start_ordering_launch(void);
+Time start_ordering_block(void);
+void collect_knowledge(Knowledge *pool, const Warp *warp, u32 lanes);
+void spread_knowledge(const Knowledge *pool, const Warp *warp, u32 lanes);
+void share_knowledge(const Warp *warp, u32 lanes);
 void order_lanes(Warp *warp, u32 mask);
 void order_block(void);
-bool is_released(Stamp stamp);
-bool is_observed(Stamp atomic_write);
+bool follows_a_fence(void);
+void raise_flag(const Region *region, Flag *flag, Action action);
+void read_flag(const Region *region, Flag *flag, Time written, bool is_ticket);
+bool is_observed(const Flag *flag, Stamp atomic_write);
 
 /* shadow.c */
 void reset_shadows(void);
@@ -194,6 +268,11 @@ INLINE bool is_written(const Region *region, u64 offset, u32 width) {
 }
 INLINE void mark_written(Region *region, u64 offset, u32 width) {
     if (region->written) region->written[offset / 16] |= WRITTEN_BITS(offset, width);
+}
+INLINE u128 bytes_at(const Region *region, u64 offset, u32 width) {
+    u128 value = 0;
+    memcpy(&value, region->data + offset, width);
+    return value;
 }
 INLINE Time tick(void) {
     ptx_times.present += TICK;

@@ -1,107 +1,112 @@
-/* Which thread runs next. A thread runs until it ends or has to wait, lowest lane first, and a warp
- * goes as far as it can before the next one starts. Nothing here depends on the host. */
+/* Which thread runs next. A thread runs until it ends or has to wait, and a warp goes as far as it can before
+ * the next one starts. schedules.c chooses among those that are ready. Nothing here depends on the host. */
 #include "runtime.h"
 
 /* Reads of a flag in a row before the others get a turn, and turns with no news before giving up. */
-enum { POLLS_PER_TURN = 16, FRUITLESS_ROUNDS = 2048 };
+enum { POLLS_PER_TURN = 16, FRUITLESS_TURNS = 2048, TURNS_OF_A_DEADLOCK = 32 };
 
-Block block;
 ThreadRegisters *ptx_thread;
 
 static void (*run_kernel)(void);
-static Region *frame_tables[MAX_THREADS][MAX_FRAMES];
-static Time lane_clocks[MAX_THREADS][WARP_SIZE];
 static Warp *last_refuelled;
-static u32 fruitless_rounds;
+static u32 fruitless_turns;
+/* The last atomic or volatile access, and what it found there. */
+static struct { const u8 *place; u128 value; u32 width; Site site; } last_access;
 
-static void place_thread(u32 index, const u32 shape[3]) {
+/* ---- Laying out ---- */
+
+static void place_thread(Block *slot, u32 index) {
+    const u32 *shape = slot->shape;
     u32 lane = index % WARP_SIZE, warp = index / WARP_SIZE;
-    Thread *thread = &block.threads[index];
-    thread->registers = (ThreadRegisters){
-        {index % shape[0], index / shape[0] % shape[1], index / shape[0] / shape[1]}, lane, warp};
-    thread->index = index;
-    thread->lane_bit = 1u << lane;
-    thread->warp = &block.warps[warp];
-    thread->frames = frame_tables[index];
-    thread->seen = lane_clocks[index];
-    thread->fiber = NULL;
-    drop_copies(thread);
+    drop_copies(&slot->threads[index]);
+    slot->threads[index] = (Thread){
+        .registers = {{index % shape[0], index / shape[0] % shape[1], index / shape[0] / shape[1]}, lane, warp},
+        .index = index,
+        .lane_bit = 1u << lane,
+        .warp = &slot->warps[warp],
+        .frames = slot->frames[index],
+        .seen = memset(slot->lane_clocks[index], 0, sizeof slot->lane_clocks[index]),
+    };
 }
 
-void arrange_threads(void (*kernel)(void)) {
-    static u32 shape[3];
-    /* A launch that stopped early left threads waiting. */
-    if (block.live || memcmp(shape, ptx_launch.ntid, sizeof shape)) {
-        memcpy(shape, ptx_launch.ntid, sizeof shape);
-        block.thread_count = shape[0] * shape[1] * shape[2];
-        block.warp_count = (block.thread_count + WARP_SIZE - 1) / WARP_SIZE;
-        for (u32 index = 0; index < block.thread_count; index++) place_thread(index, shape);
-        for (u32 index = 0; index < block.warp_count; index++) {
-            u32 lanes = MIN(block.thread_count - index * WARP_SIZE, WARP_SIZE);
-            block.warps[index] =
-                (Warp){.lanes = &block.threads[index * WARP_SIZE], .existing = ALL_LANES >> (WARP_SIZE - lanes)};
-        }
-    }
+void arrange_threads(Block *slot, void (*kernel)(void)) {
     run_kernel = kernel;
+    /* A launch that stopped early left threads waiting. */
+    if (!slot->live && !memcmp(slot->shape, ptx_launch.ntid, sizeof slot->shape)) return;
+    memcpy(slot->shape, ptx_launch.ntid, sizeof slot->shape);
+    slot->thread_count = slot->shape[0] * slot->shape[1] * slot->shape[2];
+    slot->warp_count = (slot->thread_count + WARP_SIZE - 1) / WARP_SIZE;
+    for (u32 index = 0; index < slot->thread_count; index++) place_thread(slot, index);
+    for (u32 index = 0; index < slot->warp_count; index++) {
+        u32 lanes = MIN(slot->thread_count - index * WARP_SIZE, WARP_SIZE);
+        slot->warps[index] =
+            (Warp){.lanes = &slot->threads[index * WARP_SIZE], .existing = ALL_LANES >> (WARP_SIZE - lanes)};
+    }
 }
 
-void forget_thread_clocks(void) {
-    memset(lane_clocks, 0, sizeof lane_clocks);
-    for (Thread *thread = block.threads; thread < block.threads + MAX_THREADS; thread++)
-        thread->partly_synced = thread->last_fence = 0;
-    block.live = 1; /* So that the warps are laid out afresh. */
+#define FOR_EACH_WARP(warp) for (Warp *warp = block->warps; warp < block->warps + block->warp_count; warp++)
+
+void wake_block(void) {
+    FOR_EACH_WARP(warp) warp->live = warp->ready = warp->existing;
+    block->live = block->thread_count;
+    last_refuelled = NULL;
+    reset_barriers();
 }
+
+/* ---- Choosing ---- */
+
+INLINE Thread *take_ready(Warp *warp) {
+    u32 lane = LIKELY(checks_races) ? __builtin_ctz(warp->ready) : choose(warp->ready);
+    warp->ready &= ~(1u << lane);
+    return &warp->lanes[lane];
+}
+
+INLINE bool can_go_on(const Warp *warp) { return warp->ready || (warp->converging && !warp->paused); }
+
+/* The usual schedule goes round the warps from `first`. */
+static Thread *find_ready(Warp *first) {
+    Warp *warp = first;
+    if (LIKELY(checks_races)) {
+        while (!can_go_on(warp)) {
+            if (++warp == block->warps + block->warp_count) warp = block->warps;
+            if (warp == first) return NULL;
+        }
+    } else {
+        u32 candidates = 0;
+        FOR_EACH_WARP(each) candidates |= (u32)can_go_on(each) << (each - block->warps);
+        if (!candidates) return NULL;
+        warp = &block->warps[choose(candidates)];
+    }
+    if (!warp->ready) release_converged(warp);
+    return take_ready(warp);
+}
+
+/* `first` is a warp of the running block, which matters only if that is the one resident. */
+static Thread *start_turn(Warp *first) {
+    enter_next_block();
+    fruitless_turns++;
+    FOR_EACH_WARP(warp) {
+        warp->ready |= warp->polling | warp->paused;
+        warp->polling = warp->paused = 0;
+    }
+    Thread *thread;
+    while (!(thread = find_ready(first))) break_deadlock();
+    return thread;
+}
+
+INLINE Thread *next_thread(void) {
+    Warp *warp = self->warp;
+    return warp->ready ? take_ready(warp) : find_ready(warp) ?: start_turn(warp);
+}
+
+/* ---- Switching ---- */
+
+static NORETURN void run_threads(void);
 
 INLINE void make_running(Thread *thread) {
     ptx_thread = &thread->registers;
     ptx_times.present = stamp_at(now, thread->index);
 }
-
-/* Makes every thread ready but the first, which becomes the running one. */
-void wake_block(void) {
-    for (Warp *warp = block.warps; warp < block.warps + block.warp_count; warp++)
-        warp->live = warp->ready = warp->existing;
-    block.live = block.thread_count;
-    block.warps[0].ready &= ~1u;
-    make_running(&block.threads[0]);
-    last_refuelled = NULL;
-    fruitless_rounds = 0;
-    reset_barriers();
-}
-
-INLINE Thread *take_ready(Warp *warp) {
-    Thread *thread = &warp->lanes[__builtin_ctz(warp->ready)];
-    warp->ready &= warp->ready - 1;
-    return thread;
-}
-
-static Thread *find_ready(void) {
-    Warp *warp = self->warp;
-    for (u32 left = block.warp_count; left; left--) {
-        if (!warp->ready && warp->converging && !warp->paused) release_converged(warp);
-        if (warp->ready) return take_ready(warp);
-        if (++warp == block.warps + block.warp_count) warp = block.warps;
-    }
-    return NULL;
-}
-
-static void resume_yielded(void) {
-    for (Warp *warp = block.warps; warp < block.warps + block.warp_count; warp++) {
-        warp->ready = warp->polling | warp->paused;
-        warp->polling = warp->paused = 0;
-    }
-    fruitless_rounds++;
-}
-
-static Thread *search_block(void) {
-    Thread *thread = find_ready();
-    if (thread) return thread;
-    resume_yielded();
-    while (!(thread = find_ready())) break_deadlock();
-    return thread;
-}
-
-INLINE Thread *next_thread(void) { return self->warp->ready ? take_ready(self->warp) : search_block(); }
 
 /* Makes sure that the running thread has a fiber. `current` is the one that we are on. */
 INLINE Fiber *running_fiber(Fiber *current) {
@@ -120,27 +125,29 @@ void suspend(void) {
     switch_fiber(waiting->fiber, running_fiber(waiting->fiber));
 }
 
-/* Ends the running thread and makes another the running one. Returns the fiber that it leaves vacant. */
+/* Makes `next` the running thread. Returns the fiber that the last one leaves vacant. */
+INLINE Fiber *hand_over(Thread *next) {
+    Fiber *fiber = self->fiber;
+    self->fiber = NULL;
+    make_running(next);
+    return fiber;
+}
+
 INLINE Fiber *retire(void) {
     Thread *thread = self;
-    Fiber *fiber = thread->fiber;
     if (UNLIKELY(thread->copies)) {
         ptx_land_copies();
         drop_copies(thread);
     }
     thread->warp->live &= ~thread->lane_bit;
-    if (--block.live) {
+    if (--block->live) {
         if (thread->warp->gathering) excuse_from_gathers(thread->warp);
         excuse_from_barriers();
-        make_running(next_thread());
-        thread->fiber = NULL;
-    } else if (start_next_block()) {
-        thread->fiber = NULL;
-        wake_block();
-    } else {
-        stop(FINISHED);
+        return hand_over(next_thread());
     }
-    return fiber;
+    if (!replace_block()) stop(FINISHED);
+    fruitless_turns = 0;
+    return hand_over(start_turn(block->warps));
 }
 
 static NORETURN void abandon(Fiber *fiber) {
@@ -151,9 +158,9 @@ static NORETURN void abandon(Fiber *fiber) {
 }
 
 /* A fiber's body. Threads that never wait all run on the same one, as a plain loop. */
-void run_threads(void) {
+static void run_threads(void) {
     for (;;) {
-        ptx_thread->frame_count = self->polls = self->acquired = 0;
+        ptx_thread->frame_count = self->polls = self->strong_accesses = 0;
         run_kernel();
         Fiber *vacant = retire();
         if (self->fiber) abandon(vacant);
@@ -163,26 +170,62 @@ void run_threads(void) {
 
 void ptx_exit(void) { abandon(retire()); }
 
+static NORETURN void start_threads(void) {
+    admit_first_blocks();
+    Fiber *fiber = hand_over(start_turn(block->warps));
+    self->fiber = fiber;
+    run_threads();
+}
+
+/* Returns when the launch has stopped, or false if there is no memory to start it. */
+bool run_grid(void) {
+    release_all_fibers();
+    start_first_round();
+    fruitless_turns = last_access.width = 0;
+    make_running(block->threads);
+    if (!(self->fiber = new_fiber(start_threads))) return false;
+    switch_fiber(&host_fiber, self->fiber);
+    return true;
+}
+
+/* ---- Giving way ---- */
+
 /* Called between slices of fuel. A warp that had a whole slice to itself may be waiting for another. */
 void pause_if_hogging(void) {
     bool is_hogging = self->warp == last_refuelled;
     last_refuelled = is_hogging ? NULL : self->warp;
     if (!is_hogging) return;
-    if (!self->polls) fruitless_rounds = 0;
+    if (!self->polls) fruitless_turns = 0;
     self->warp->paused |= self->lane_bit;
     suspend();
 }
 
-/* Called before a read that may be part of a spin loop. Blocks run one after another, so a block
- * that waits for a later one would look like an endless loop. */
-void count_poll(u64 address, u64 value, Site site) {
-    if (++self->polls <= POLLS_PER_TURN) return;
-    self->polls = 1;
-    u64 sighting = address * 0x9e3779b97f4a7c15 + value;
-    if (sighting != self->last_poll) fruitless_rounds = 0;
+/* A block that waits for one that is not resident would look like an endless loop. */
+static void count_poll(const Region *region, u64 offset, u32 width, Site site) {
+    u64 sighting = (ADDRESS(region - regions) + offset) * 0x9e3779b97f4a7c15 + bytes_at(region, offset, width);
+    if (checks_races && sighting != self->last_poll) fruitless_turns = 0;
     self->last_poll = sighting;
-    if (fruitless_rounds > FRUITLESS_ROUNDS && ptx_space_of(address) == GLOBAL && !is_last_block())
+    if (fruitless_turns > FRUITLESS_TURNS && region->space == GLOBAL && !is_all_admitted())
         ptx_refuse("a wait for a later block (grid-wide synchronisation)", site);
-    self->warp->polling |= self->lane_bit;
-    suspend();
+}
+
+/* Called before an atomic or volatile access. A lane that seems to spin does not keep its warp from converging. */
+void give_way(const Region *region, u64 offset, u32 width, bool may_be_waiting, Site site) {
+    if (region->space == LOCAL) return;
+    bool has_polled_enough = may_be_waiting && self->polls++ && self->polls % POLLS_PER_TURN == 1;
+    if (has_polled_enough) count_poll(region, offset, width, site);
+    if (ends_turn() || has_polled_enough) {
+        *(self->polls > POLLS_PER_TURN ? &self->warp->polling : &self->warp->paused) |= self->lane_bit;
+        suspend();
+    }
+    if (checks_races) return;
+    if (self->polls <= POLLS_PER_TURN || memcmp(last_access.place, &last_access.value, last_access.width))
+        fruitless_turns = 0;
+    last_access = (typeof(last_access)){region->data + offset, bytes_at(region, offset, width), width, site};
+}
+
+/* Called when the steps have run out. In another schedule there are many times what the usual one took. */
+void report_any_deadlock(void) {
+    if (!checks_races && is_all_admitted() && fruitless_turns > TURNS_OF_A_DEADLOCK && last_access.width)
+        report_and_stop(DEADLOCK, NULL, last_access.site);
 }

@@ -35,7 +35,7 @@ void restart_time_if_late(void) {
     if (pool) munmap(pool, POOL_SIZE);
     pool = NULL;
     now = 0;
-    forget_thread_clocks();
+    forget_clocks();
 }
 
 static void *from_pool(u64 size) {
@@ -68,7 +68,7 @@ static void *split_cells(const Region *region, const void *plane, u32 stamps_per
     for (u64 cell = 0; cell < cell_count(region, shift); cell++)
         for (u32 slot = 0; slot < stamps_per_cell; slot++) {
             Stamp stamp = coarse[(cell >> (old_shift - shift)) * stamps_per_cell + slot];
-            if (stamp >= launch_start) fine[cell * stamps_per_cell + slot] = stamp;
+            if (stamp >= ptx_times.launch_start) fine[cell * stamps_per_cell + slot] = stamp;
         }
     return fine;
 }
@@ -82,4 +82,5 @@ COLD void refine_shadow(Region *region, u32 width) {
     shadow->reads = split_cells(region, shadow->reads, 2, old_shift);
     shadow->atomic_writes = split_cells(region, shadow->atomic_writes, 2, old_shift);
     shadow->atomic_reads = split_cells(region, shadow->atomic_reads, 2, old_shift);
+    shadow->flags = split_cells(region, shadow->flags, 2, old_shift);
 }

@@ -3,7 +3,7 @@
  * and the full checks decide. */
 #pragma once
 
-#include "ordering.h"
+#include "runtime.h"
 #include "tiles.h"
 
 /* Before the start of a region this gives an offset past the end of any. */
@@ -29,25 +29,18 @@ INLINE void renew_shortcuts(Region *region) {
     if (region->space == SHARED) renew_tile(region);
 }
 
-INLINE bool is_safe_to_read(const Region *region, u64 offset, u32 width) {
-    Stamp write = LIKELY(region->shadow.writes) ? region->shadow.writes[offset / width] : 0;
-    if (UNLIKELY(write < ptx_times.block_start))
-        return is_plainly_ordered(region, write) && is_written(region, offset, width);
-    return LIKELY(write < ptx_times.barrier) || is_same_thread(write, ptx_times.present);
-}
-
 INLINE bool note_simple_read(const Region *region, u64 offset, u32 width, Site site) {
     if (!is_aligned_inside(region, offset, width)) return false;
     if (!region->watched) return is_written(region, offset, width);
-    if (UNLIKELY(region->shadow.simple_read != width || !is_safe_to_read(region, offset, width))) return false;
-    Pair *reads = &region->shadow.reads[offset / width];
-    if (UNLIKELY(is_plainly_ordered(region, reads->earlier))) {
-        if (!is_own(reads->latest)) reads->earlier = reads->latest;
-    } else if (UNLIKELY(may_be_subtly_ordered(reads->earlier))) {
-        return false;
-    }
-    reads->latest = ptx_times.present | site;
-    return true;
+    const Shadow *shadow = &region->shadow;
+    if (UNLIKELY(shadow->simple_read != width)) return false;
+    Stamp write = LIKELY(shadow->writes) ? shadow->writes[offset / width] : 0;
+    if (UNLIKELY(write < ptx_times.block_start) && !is_written(region, offset, width)) return false;
+    return note_plain_read(&ptx_times, write, &shadow->reads[offset / width], region->space == SHARED, site);
+}
+
+INLINE bool plainly_follows(const Region *region, Stamp stamp) {
+    return LIKELY(is_plainly_ordered(&ptx_times, stamp, region->space == SHARED));
 }
 
 INLINE bool note_simple_write(Region *region, u64 offset, u32 width, Site site) {
@@ -56,9 +49,9 @@ INLINE bool note_simple_write(Region *region, u64 offset, u32 width, Site site) 
         const Shadow *shadow = &region->shadow;
         u64 cell = offset / width;
         if (UNLIKELY(shadow->simple_write != width)) return false;
-        if (UNLIKELY(!is_plainly_ordered(region, shadow->writes[cell]))) return false;
-        if (shadow->reads && UNLIKELY(!is_plainly_ordered(region, shadow->reads[cell].latest) ||
-                                      !is_plainly_ordered(region, shadow->reads[cell].earlier)))
+        if (!plainly_follows(region, shadow->writes[cell])) return false;
+        if (shadow->reads && !(plainly_follows(region, shadow->reads[cell].latest) &&
+                               plainly_follows(region, shadow->reads[cell].earlier)))
             return false;
         shadow->writes[cell] = ptx_times.present | site;
     } else if (UNLIKELY(region->space != LOCAL)) {

@@ -20,8 +20,32 @@ INLINE Strength strength_of(Stamp stamp) { return stamp >> 16 & 3; }
 /* What the stamp of an earlier access is compared with. */
 typedef struct {
     Stamp present; /* Of the running thread, now. */
-    Time block_start, barrier;
-    Time last_subtle_order; /* No warp's clocks, and nothing acquired, reach past it. */
+    Time launch_start, block_start, barrier;
+    Time last_subtle_order; /* By __syncwarp, a counted barrier or a flag. None of them reaches past it. */
 } Times;
 
 EXPORT extern Times ptx_times;
+
+/* Whether the launch, the last barrier or program order puts an access before the present. Every check asks this
+ * first; ordering.h has the rest. Shared memory is new in each block, so earlier blocks' stamps there mean nothing. */
+INLINE pred is_plainly_ordered(const Times *times, Stamp stamp, pred is_shared) {
+    if (stamp >= times->barrier) return is_same_thread(stamp, times->present);
+    return is_shared || stamp < times->launch_start || stamp >= times->block_start;
+}
+
+/* Whatever is ordered after the new access is ordered after those before it, so those are the ones to drop. */
+INLINE void remember(const Times *times, Pair *pair, Stamp stamp, pred follows_earlier, pred is_shared) {
+    if (UNLIKELY(follows_earlier))
+        if (!is_same_thread(pair->latest, stamp) || (!is_shared && pair->latest < times->block_start))
+            pair->earlier = pair->latest;
+    pair->latest = stamp;
+}
+
+/* Does the books for a read, unless that takes more than the plain order. */
+INLINE pred note_plain_read(const Times *times, Stamp last_write, Pair *reads, pred is_shared, Site site) {
+    if (UNLIKELY(!is_plainly_ordered(times, last_write, is_shared))) return 0;
+    pred follows_earlier = is_plainly_ordered(times, reads->earlier, is_shared);
+    if (!follows_earlier && UNLIKELY(reads->earlier <= times->last_subtle_order)) return 0;
+    remember(times, reads, times->present | site, follows_earlier, is_shared);
+    return 1;
+}

@@ -24,15 +24,7 @@ INLINE pred note_tile_read(const Tile *tile, u64 offset, u32 width, Site site) {
     u64 cell = offset >> shift | offset << (-shift & 63); /* Rotated, so a misaligned one is past the end. */
     if (UNLIKELY(cell >= tile->cell_count[shift])) return 0;
     Stamp write = tile->writes[cell];
-    if (UNLIKELY(write < times->block_start || write >= times->barrier)) return 0;
-    Pair *reads = &tile->reads[cell]; /* No other block's reads matter here, so a thread's number is enough. */
-    if (UNLIKELY(reads->earlier < times->barrier || is_same_thread(reads->earlier, times->present))) {
-        if (!is_same_thread(reads->latest, times->present)) reads->earlier = reads->latest;
-    } else if (UNLIKELY(reads->earlier <= times->last_subtle_order)) {
-        return 0;
-    }
-    reads->latest = times->present | site;
-    return 1;
+    return LIKELY(write >= times->block_start) && note_plain_read(times, write, &tile->reads[cell], 1, site);
 }
 
 /* `region` is a guess. An address in any other is out of its bounds, so a wrong guess costs only time. */

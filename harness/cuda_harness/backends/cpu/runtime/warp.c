@@ -8,7 +8,7 @@
 void resolve_gather(Warp *warp, const Thread *thread, u32 lanes) {
     warp->gathering &= ~lanes;
     warp->ready |= lanes;
-    if (block.acquired_by_any) share_acquired(warp, lanes);
+    share_knowledge(warp, lanes);
     thread->resolver(warp, lanes);
 }
 

@@ -50,10 +50,12 @@ class _Transfer:
     count: int
     order: str | None
     scope: str | None
+    bypasses_cache: bool
 
     @classmethod
     def of(cls, instruction: Instruction) -> "_Transfer":
         with Modifiers(instruction) as modifiers:
+            bypasses_cache = modifiers.optional({"cg", "cv"}) is not None
             modifiers.ignore({*CACHE_HINTS, "weak"})
             transfer = cls(
                 space=modifiers.optional(_SPACES),
@@ -61,6 +63,7 @@ class _Transfer:
                 count=int((modifiers.optional({"v2", "v4"}) or "v1")[1]),
                 order=modifiers.optional({"volatile", "relaxed", "acquire", "release"}),
                 scope=modifiers.optional(_SCOPES),
+                bypasses_cache=bypasses_cache,
             )
         if transfer.width > 16:
             raise Refusal
@@ -102,11 +105,14 @@ def load(scope: Scope, instruction: Instruction) -> str:
         value = f"ptx_load_strong({address}, {transfer.width}, {transfer.strength}, {site})"
     elif scope.facts.is_swapped(source):
         value = f"ptx_load_strong({address}, {transfer.width}, ATOMIC, {site})"
+    elif transfer.bypasses_cache:
+        value = f"ptx_load_strong({address}, {transfer.width}, PLAIN, {site} | BYPASSES_CACHE)"
     elif region := scope.tile_loads.get(instruction):
         value = f"load_tile_{transfer.whole}({region}, {address}, {site})"
     else:
         value = f"ptx_load_{transfer.whole}({address}, {site})"
-    return before + unpack(scope, _elements(target), value, transfer.type)
+    loaded = unpack(scope, _elements(target), value, transfer.type)
+    return before + loaded + _acquire(transfer.order, transfer.scope)
 
 
 def store(scope: Scope, instruction: Instruction) -> str:
@@ -138,18 +144,23 @@ def atomic(scope: Scope, instruction: Instruction) -> str:
     address, whole = scope.checked_address(instruction, target, space, SHAREABLE), f"u{bits_of(type_)}"
     is_used = order in ("acquire", "acq_rel") or scope.facts.used.intersection(results_of(instruction))
     site = scope.site(instruction) + ("" if is_used else " | RESULT_UNUSED")
+    if operation in ("inc", "dec"):
+        site += " | MOVES_COUNTER"
+    elif operation == "add":
+        site += f" | ({scope.read(operands[0], type_)} ? MOVES_COUNTER : 0)"
     updated = _update(template, ["old", *(scope.read(item, type_) for item in operands)], type_, address)
     result = scope.write(instruction.operands[0], "old") if instruction.opcode == "atom" else ""
     cell = f"ptx_atomic({address}, sizeof({whole}), {_atomic_strength(reach)}, {site})"
     steps = f"any_{whole} *cell = {cell}; {whole} old = *cell; *cell = {updated}; {result}"
-    return f"{_release(order, reach)}{{ {steps} }}"
+    return f"{_release(order, reach)}{{ {steps} }}{_acquire(order, reach)}"
 
 
 def fence(scope: Scope, instruction: Instruction) -> str:
     with Modifiers(instruction) as modifiers:
-        order = modifiers.optional({"sc", "acq_rel", "acquire", "release"})
+        modifiers.ignore({"sc"})
+        order = modifiers.optional({"acq_rel", "acquire", "release"}) or "acq_rel"
         reach = modifiers.one_of(_SCOPES)
-    return "" if order == "acquire" else _release("release", reach)
+    return _acquire(order, reach) + _release(order, reach)
 
 
 def convert_address(scope: Scope, instruction: Instruction) -> str:
@@ -194,7 +205,11 @@ def _atomic_strength(reach: str | None) -> str:
 
 
 def _release(order: str | None, reach: str | None) -> str:
-    return f"ptx_fence({_SCOPES[reach or 'gpu']}); " if order in ("release", "acq_rel") else ""
+    return f"ptx_release({_SCOPES[reach or 'gpu']}); " if order in ("release", "acq_rel") else ""
+
+
+def _acquire(order: str | None, reach: str | None) -> str:
+    return f" ptx_acquire({_SCOPES[reach or 'gpu']}); " if order in ("acquire", "acq_rel") else ""
 
 
 def _lock_step(scope: Scope, transfer: _Transfer, address: str, site: str) -> str:

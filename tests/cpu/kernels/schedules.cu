@@ -1,0 +1,123 @@
+#include "specimen.cuh"
+
+// ---- Right in ascending order, and wrong in another ----
+
+KERNEL(reset_by_the_first_block) {
+    if (GID == 0) atomicExch(zeros, 0);
+    __syncthreads();
+    atomicAdd(zeros, 1);
+    __syncthreads();
+    if (TID == 0) atomicMax(zeros + 1, atomicAdd(zeros, 0));
+    __syncthreads();
+    __threadfence();
+    if (TID == 0 && atomicAdd(zeros + 2, 1) == gridDim.x - 1) z[0] = atomicAdd(zeros + 1, 0);
+}
+
+KERNEL(blocks_arrive_in_order) {
+    if (TID == 0) z[atomicAdd(zeros, 1)] = BID;
+}
+
+KERNEL(warps_arrive_in_order) {
+    if (LANE == 0) z[atomicAdd(zeros, 1)] = TID / 32;
+}
+
+KERNEL(lanes_arrive_in_order) { z[atomicAdd(zeros, 1)] = TID; }
+
+KERNEL(check_then_act) {
+    __shared__ int winners;
+    if (TID == 0) winners = 0;
+    __syncthreads();
+    if (!atomicAdd(zeros, 0)) {
+        atomicExch(zeros, 1);
+        atomicAdd(&winners, 1);
+    }
+    __syncthreads();
+    if (TID == 0) z[0] = winners;
+}
+
+KERNEL(check_then_act_between_blocks) {
+    if (TID) return;
+    bool wins = !atomicAdd(zeros, 0);
+    atomicExch(zeros, 1);
+    int before = atomicAdd(zeros + 1, 256 * wins + 1);
+    if (before % 256 == gridDim.x - 1) z[0] = before / 256 + wins;
+}
+
+KERNEL(fence_before_the_payload) {
+    volatile int* partial = spare;
+    if (TID) return;
+    __threadfence();
+    partial[BID] = x[BID];
+    if (atomicAdd(zeros, 1) != gridDim.x - 1) return;
+    __threadfence();
+    for (int other = 0; other < gridDim.x; other++) z[other] = partial[other];
+}
+
+KERNEL(index_from_a_counter_that_is_not_yet_reset) {
+    if (TID) return;
+    if (BID == 0) atomicExch(zeros, 256);
+    spare[atomicAdd(zeros, 0) - 1] = 1;  // <-
+}
+
+KERNEL(locks_taken_in_two_orders) {
+    if (TID) return;
+    for (int step = 0; step < 2; step++)
+        while (atomicCAS(zeros + (BID + step) % 2, 0, 1)) {}  // <-
+    atomicExch(zeros, 0);
+    atomicExch(zeros + 1, 0);
+}
+
+// ---- Right in every order ----
+
+KERNEL(shared_memory_of_blocks_that_take_turns) {
+    __shared__ int fixed[64];
+    extern __shared__ int dynamic[];
+    fixed[TID] = dynamic[TID] = GID;
+    atomicAdd(zeros, 1);
+    __syncthreads();
+    atomicAdd(zeros, 1);
+    z[GID] = fixed[TID ^ 1] + dynamic[TID ^ 1];
+}
+
+KERNEL(coordinates_of_blocks_that_take_turns) {
+    for (int round = 0; round < 3; round++) atomicAdd(zeros, 1);
+    z[GID] = GID;
+}
+
+KERNEL(long_chain_of_blocks) {
+    if (TID) return;
+    while (BID && !atomicAdd(zeros + BID - 1, 0)) {}
+    __threadfence();
+    z[BID] = x[BID] + (BID ? z[BID - 1] : 0);
+    __threadfence();
+    atomicExch(zeros + BID, 1);
+}
+
+KERNEL(fence_after_the_payload) {
+    volatile int* partial = spare;
+    if (TID) return;
+    __threadfence();
+    partial[BID] = x[BID];
+    __threadfence();
+    if (atomicAdd(zeros, 1) != gridDim.x - 1) return;
+    __threadfence();
+    for (int other = 0; other < gridDim.x; other++) z[other] = partial[other];
+}
+
+KERNEL(one_atomic_for_the_active_lanes) {
+    atomicAdd(zeros + 1, 1);
+    atomicAdd(zeros + 1, 1);
+    z[GID] = __popc(__activemask());
+}
+
+KERNEL(lock_held_many_times) {
+    for (int round = 0; round < 20; round++) {
+        while (atomicCAS(zeros, 0, 1)) {}
+        __threadfence();
+        z[0] = ++zeros[1];
+        __threadfence();
+        atomicExch(zeros, 0);
+    }
+}
+
+KERNEL(no_atomics) { z[GID] = x[GID]; }
