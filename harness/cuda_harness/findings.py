@@ -87,6 +87,9 @@ class ErrorMap:
     cells: tuple[str, ...]
 
 
+IN_A_LOCAL = {"memory": "local"}
+
+
 @dataclass(frozen=True)
 class Finding:
     """One thing observed in one example."""
@@ -109,6 +112,11 @@ class Finding:
     def fails(self) -> bool:
         """Whether it fails its test."""
         return not self.noted and self.known_failure is None
+
+    @property
+    def is_in_a_local(self) -> bool:
+        """Only the CPU back end sees where one local variable ends and the next begins."""
+        return IN_A_LOCAL.items() <= self.details.items()
 
     @property
     def precedence(self) -> tuple[bool, bool, int]:

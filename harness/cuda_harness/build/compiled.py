@@ -74,15 +74,21 @@ class Compiled:
     def shared_arrays(self) -> tuple[int, ...]:
         return tuple(nbytes for kernel in self.kernels.values() for nbytes in kernel.shared_arrays)
 
-    def module(self) -> Module:
+    def module(self, separate_locals: bool = False) -> Module:
         files = sorted(self.folder.glob("*.ptx"))
-        first, *others = (ptx.parse(read_ptx(self.folder, file.name), self.library_dirs) for file in files)
+        first, *others = (self._parse(read_ptx(self.folder, file.name), separate_locals) for file in files)
         for other in others:
             first.variables |= other.variables
             first.functions |= {
                 n: f for n, f in other.functions.items() if f.body or n not in first.functions
             }
         return first
+
+    def _parse(self, text: str, separate_locals: bool) -> Module:
+        module = ptx.parse(text, self.library_dirs)
+        if separate_locals:
+            ptx.separate_locals(module, text, self.library_dirs)
+        return module
 
     @classmethod
     def describe(

@@ -224,7 +224,9 @@ class ExampleChecks:
             self._stand_in = EMULATED
             self._checks.add(Check.BOUNDS)
             del self._dropped[Check.BOUNDS]
-        return [finding for finding in findings if all_verdicts or finding.verdict in _RACE_VERDICTS]
+        return [
+            each for each in findings if all_verdicts or each.verdict in _RACE_VERDICTS or each.is_in_a_local
+        ]
 
     def _check_other_schedules(self, build: Build, usual: Execution) -> list[Finding]:
         """A case that allows races counts on the order of the hardware, such as a warp's lock-step."""

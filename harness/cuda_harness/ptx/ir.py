@@ -106,6 +106,8 @@ class Variable:
     """Elements of an array, None for a scalar. Dynamic shared memory is `extern` with a count of 0."""
     initializer: tuple["Immediate | Symbol | SymbolByte", ...] = ()
     linkage: str = ""
+    source_name: str = ""
+    """Of a local variable that has been given an array of its own."""
 
     @property
     def nbytes(self) -> int:

@@ -24,6 +24,9 @@ class LineTable:
         self._seen: dict[tuple[str, ...], Location | None] = {}
         self.current: Location | None = None
 
+    def is_user_file(self, number: int) -> bool:
+        return str(number) in self._user_files
+
     def enter_function(self) -> None:
         self._seen.clear()
         self.current = None

@@ -49,6 +49,7 @@ class RaceBudget:
     def without_a_doubtful_pass(self, reply: Reply) -> Reply:
         """Once a kernel is known to race, it is no pass that its values came out right on the hardware."""
         self.is_needed |= NEEDED_CHECK.get(reply.verdict) in RACE_CHECKS
+        self.is_needed |= any(each.is_in_a_local and not each.noted for each in reply.findings)
         if any(schedules.LABEL in each.details for each in reply.findings):
             self.is_needed = self._needs_schedules = True
         lacks_checker = self.is_needed and reply.obstacle is Obstacle.BUDGET

@@ -34,6 +34,8 @@ class Manifest:
     """The mangled names, in order of region."""
     dynamic_shared: list[str | None]
     """What each kernel calls it."""
+    locals: list[str]
+    """By the number of a frame. The first is empty, and stands for all that have no name."""
 
 
 @cache
@@ -86,11 +88,11 @@ def _build_program(compiled: Compiled, entries: list[str], symbols: list[str], f
     # Imported late: a run whose programs are all cached never needs it.
     from cuda_harness.backends.cpu.translate import translate
 
-    translation = translate(compiled.module(), entries, symbols)
+    translation = translate(compiled.module(separate_locals=True), entries, symbols)
     source = folder / "program.c"
     source.write_text(translation.source)
     _compile("-O1", "-w", source, _runtime_path(), "-Wl,-z,defs", "-o", folder / _PROGRAM)
     layout = translation.layout
     names = [variable.name for variable in layout.variables]
-    manifest = Manifest(layout.locations, names, [layout.dynamic_shared_name(entry) for entry in entries])
-    store(folder, manifest)
+    dynamic_shared = [layout.dynamic_shared_name(entry) for entry in entries]
+    store(folder, Manifest(layout.locations, names, dynamic_shared, list(layout.local_numbers)))

@@ -1,7 +1,7 @@
 """From the runtime's records to findings."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cuda_harness.backends import faults
 from cuda_harness.backends.buffer import Buffer
@@ -21,7 +21,7 @@ from cuda_harness.backends.cpu.native import Manifest
 from cuda_harness.backends.limits import Dim3
 from cuda_harness.backends.protocol import Launch
 from cuda_harness.errors import Unsupported
-from cuda_harness.findings import Finding, Location, Verdict
+from cuda_harness.findings import IN_A_LOCAL, Finding, Location, Verdict
 from cuda_harness.ptx import display_name
 
 _VERBS = {Action.READ: "read", Action.WRITE: "wrote", Action.UPDATE: "atomically updated"}
@@ -122,7 +122,12 @@ class Wording:
             return faults.wild_pointer(access)
         if record.kind == Kind.MISALIGNED:
             return faults.misaligned(access, self._region(record), record.detail)
-        return faults.out_of_bounds(access, self._region(record))
+        finding = faults.out_of_bounds(access, self._region(record))
+        return (
+            replace(finding, details=finding.details | IN_A_LOCAL)
+            if record.region >= FIRST_FRAME
+            else finding
+        )
 
     def _finding(self, record: Record) -> Finding:
         verdict, template = _MESSAGES[record.kind]
@@ -165,11 +170,14 @@ class Wording:
         index = record.region - FIRST_VARIABLE
         if record.region in self.buffers:
             return faults.Region.of(self.buffers[record.region])
+        if record.region >= FIRST_FRAME:
+            return faults.Region(
+                self.manifest.locals[record.region - FIRST_FRAME] or "local memory", record.size
+            )
         name = {
             DYNAMIC_SHARED: self.dynamic_shared or "dynamic shared memory",
             RESERVED_SHARED: "reserved shared memory",
             PARAMETERS: "the parameters",
-            FIRST_FRAME: "local memory",
         }.get(record.region) or variables[index]
         return faults.Region(name if " " in name else display_name(name), record.size)
 

@@ -13,8 +13,8 @@
 
 /* A function's local memory lives on the C stack. Slots are the parts of it that need no bounds check. */
 #define FRAME(name, size) struct { RegionRoom region; u8 bytes[size]; u16 written[((size) + 15) / 16]; } name
-#define PUSH_FRAME(frame, size, is_tracked, site) \
-    ptx_push_frame(&frame.region, frame.bytes, size, is_tracked ? frame.written : 0, site)
+#define PUSH_FRAME(frame, number, is_tracked, site) \
+    ptx_push_frame(&frame.region, frame.bytes, sizeof frame.bytes, is_tracked ? frame.written : 0, number, site)
 #define SLOT(frame, offset, Type) *(any_##Type *)(frame.bytes + offset)
 #define MARK_SLOT(frame, offset, width) frame.written[offset / 16] |= WRITTEN_BITS(offset, width)
 #define CHECK_SLOT(frame, offset, width, site) \

@@ -27,7 +27,7 @@ u32 ptx_shared_from_generic(u64 address) {
 
 /* ---- Local frames ---- */
 
-u64 ptx_push_frame(RegionRoom *room, u8 *bytes, u64 size, u16 *written, Site site) {
+u64 ptx_push_frame(RegionRoom *room, u8 *bytes, u64 size, u16 *written, u16 number, Site site) {
     _Static_assert(sizeof(Region) <= sizeof(RegionRoom), "RegionRoom is too small");
     if (ptx_thread->frame_count == MAX_FRAMES) report_and_stop(STACK_OVERFLOW, NULL, site);
     Region *region = self->frames[ptx_thread->frame_count] = (Region *)room;
@@ -36,6 +36,7 @@ u64 ptx_push_frame(RegionRoom *room, u8 *bytes, u64 size, u16 *written, Site sit
     region->written = written ? memset(written, 0, bitmap_bytes(size)) : NULL;
     region->space = LOCAL;
     region->watched = false;
+    region->number = number;
     return ADDRESS(FIRST_FRAME + ptx_thread->frame_count++);
 }
 

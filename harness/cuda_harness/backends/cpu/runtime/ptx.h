@@ -121,8 +121,9 @@ EXPORT void ptx_broken_rule(const char *what, u32 number, Site site);
 #define WRITTEN_BITS(offset, width) (((1u << (width)) - 1) << (offset) % 16)
 
 typedef struct { u64 words[10]; } RegionRoom;
-/* Returns the frame's address. Without `written`, reads of what nothing wrote go unreported. */
-EXPORT u64 ptx_push_frame(RegionRoom *room, u8 *bytes, u64 size, u16 *written, Site site);
+/* Returns the frame's address. Without `written`, reads of what nothing wrote go unreported.
+ * `number` stands for the name of its variable. */
+EXPORT u64 ptx_push_frame(RegionRoom *room, u8 *bytes, u64 size, u16 *written, u16 number, Site site);
 EXPORT void ptx_check_stack(Site site);
 
 EXPORT void ptx_copy_async(u64 to, u64 from, u32 width, u32 source_width, Site site);

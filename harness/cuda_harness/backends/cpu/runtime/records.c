@@ -55,7 +55,7 @@ COLD void report_access(Kind kind, u64 address, u32 width, Action action, Site s
     Record record = {kind, .width = width, .detail = width, .offset = address, .party = party_of(self, site, action)};
     if (kind != WILD_POINTER) {
         const Region *region = region_at(address);
-        record.region = region->space == LOCAL ? FIRST_FRAME : region - regions;
+        record.region = region->space == LOCAL ? FIRST_FRAME + region->number : region - regions;
         record.size = region->size;
         record.offset = offset_of(address);
     }

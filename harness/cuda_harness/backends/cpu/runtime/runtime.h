@@ -18,7 +18,7 @@
 #define MAKE_ROOM(array, count, capacity) \
     if (count == capacity) array = resized(array, (2 * count + 64) * sizeof *array), capacity = 2 * count + 64
 
-enum { WARP_SIZE = 32, MAX_WARPS = 32, MAX_FRAMES = 250, BARRIER_COUNT = 16, MOST_RESIDENTS = 4 };
+enum { WARP_SIZE = 32, MAX_WARPS = 32, MAX_FRAMES = 2000, BARRIER_COUNT = 16, MOST_RESIDENTS = 4 };
 #define ALL_LANES 0xffffffffu
 
 /* ---- Regions ---- */
@@ -47,6 +47,7 @@ typedef struct {
     u16 *written; /* A bit for each byte; NULL if all are. */
     Space space;
     bool watched; /* For races. An input is not, until something writes it. */
+    u16 number;   /* Of a frame. */
     Shadow shadow;
 } Region;
 

@@ -95,7 +95,8 @@ class FunctionWriter:
         frame = name if is_local else f"{name}copy"
         tracked = int(is_local and not scope.facts.is_library)
         address = scope.frame_address(variable.name)
-        code = f"FRAME({frame}, {size}); u64 {address} = PUSH_FRAME({frame}, {size}, {tracked}, site);"
+        number = scope.layout.local_numbers[variable.source_name]
+        code = f"FRAME({frame}, {size}); u64 {address} = PUSH_FRAME({frame}, {number}, {tracked}, site);"
         if is_local:
             return code
         return f"{code} __builtin_memcpy({frame}.bytes, {'&' * (variable.count is None)}{name}, {size});"

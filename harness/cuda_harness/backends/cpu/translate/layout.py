@@ -43,6 +43,9 @@ class Layout:
             raise Unsupported("the CPU back end tells at most 65535 source lines apart")
         self.sites = {location: site for site, location in enumerate(self.locations)}
 
+        declared = (each.source_name for function in self.functions.values() for each in function.variables)
+        self.local_numbers = {name: number for number, name in enumerate(dict.fromkeys(["", *declared]))}
+
     def address_of(self, symbol: Symbol) -> int | None:
         """Its generic address, or None if it is not of the module."""
         if symbol.name in self.regions:
