@@ -106,6 +106,13 @@ class Schedule(Struct, frozen=True):
     seed: int = 0
 
 
+class Rounding(Struct, frozen=True):
+    """Each inexact result of a float with at least `bits` is off by its last bit, as `seed` has it."""
+
+    bits: int
+    seed: int
+
+
 class Conditions(Struct, frozen=True):
     """Of an emulated execution. A step is about one PTX instruction. Hardware ignores what it cannot do."""
 
@@ -116,6 +123,7 @@ class Conditions(Struct, frozen=True):
     stray_byte: int | None = None
     """What a read gives where it is out of bounds, if the values will be judged all the same. Else zero."""
     schedule: Schedule = Schedule()
+    rounding: Rounding | None = None
 
 
 class Machine(ABC):

@@ -6,9 +6,11 @@ from functools import partial
 import numpy as np
 
 from cuda_harness.backends.device import ENDS_AN_EXECUTION
+from cuda_harness.backends.protocol import Rounding
 from cuda_harness.errors import OverBudget, Unsupported
-from cuda_harness.example import schedules
+from cuda_harness.example import own_rounding, schedules
 from cuda_harness.example.audit import Auditor
+from cuda_harness.example.dtypes import Array
 from cuda_harness.example.excuses import excused
 from cuda_harness.example.execution import (
     DEBUG,
@@ -168,7 +170,8 @@ class ExampleChecks:
         origin = {label: str(result.last_origin)} if result.last_origin else {}
         allow = self._scope.case.allow
         return [
-            replace(each, details=origin | each.details, noted=each.verdict in allow) for each in findings
+            replace(each, details=origin | each.details, noted=each.noted or each.verdict in allow)
+            for each in findings
         ]
 
     def _faults_in(self, judge: Judge, result: Execution, build: Build) -> list[Finding]:
@@ -198,7 +201,23 @@ class ExampleChecks:
             spoilt = spoilt | elements_that_differ(key, scope, result, [replay(SECOND_POISON)])
         if spoilt.any():
             wrong = [] if spoilt.all() else judge.findings(result.final, ignoring=spoilt)
+        elif wrong and not unwritten:
+            note = own_rounding.explanation(judge, result.final, partial(self._rerun, build, result))
+            wrong = [note] if note else wrong
         return [unwritten, *wrong] if unwritten else wrong
+
+    def _rerun(self, build: Build, usual: Execution, rounding: Rounding | None) -> dict[str, Array] | None:
+        is_emulated = Check.RACES in usual.checks
+        if is_emulated and not rounding:
+            return usual.final
+        build = build if is_emulated else EMULATED
+        try:
+            if not self._executions.has(self._host, build):
+                return None
+            result = self._replay(build._replace(rounding=rounding, steps_allowed=own_rounding.STEPS_ALLOWED))
+        except (Unsupported, OverBudget):
+            return None
+        return result.final if result.finished and not spoils_values(result.findings) else None
 
     def _replay(self, build: Build, *poisons: int) -> Execution:
         if (build, poisons) not in self._replays:

@@ -1,7 +1,7 @@
 """One execution: an example's host on one machine, from fresh buffers."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import islice
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from msgspec import Struct
 from cuda_harness.backends.buffer import Buffer
 from cuda_harness.backends.device import Device, Origin
 from cuda_harness.backends.monitor import Monitor, Phase
-from cuda_harness.backends.protocol import Builds, Conditions, Machine, Order, Schedule
+from cuda_harness.backends.protocol import Builds, Conditions, Machine, Order, Rounding, Schedule
 from cuda_harness.errors import OverBudget
 from cuda_harness.example.dtypes import Array
 from cuda_harness.example.host import Host
@@ -30,6 +30,7 @@ class Build(NamedTuple):
     phase: Phase
     machine_of: Callable[[Builds], Machine | None]
     schedule: Schedule = Schedule()
+    rounding: Rounding | None = None
     steps_allowed: int | None = None
     """If not those of the request."""
 
@@ -101,7 +102,9 @@ class Executions:
         machine = build.machine_of(builds)
         assert machine is not None
         steps_allowed = build.steps_allowed or self._steps_allowed
-        machine.begin(buffers, poison, Conditions(steps_allowed, per_block, stray_byte, build.schedule))
+        conditions = Conditions(steps_allowed, per_block, stray_byte, build.schedule, build.rounding)
+        with self._compiling() if build.rounding else nullcontext():
+            machine.begin(buffers, poison, conditions)
         device = Device(machine, builds, buffers, self._monitor, build.phase, case.allow)
         try:
             host.run(device)
@@ -147,6 +150,12 @@ class Executions:
         """Returns what the first execution on this kind of data printed. Later ones only repeat it."""
         output, self._output, self._untouched = self._output, "", {}
         return output
+
+    @contextmanager
+    def _compiling(self) -> Iterator[None]:
+        self._monitor.announce(Phase.COMPILE)
+        yield
+        self._monitor.announce(Phase.HOST)
 
     def _count(self, device: Device, host: Host) -> None:
         self.work += Work(1, device.machine.steps, device.host_calls, device.host_bytes)

@@ -5,6 +5,7 @@ import struct
 from collections import deque
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -57,8 +58,8 @@ class CpuMachine(Machine):
         self.compiled = compiled
         self._runtime = native.runtime()
         self._runtime.harness_region_data.restype = ctypes.POINTER(ctypes.c_uint8)
-        self._library, self._manifest = native.load_program(compiled)
-        self._program = ctypes.byref(ctypes.c_char.in_dll(self._library, "harness_program"))
+        library, self._manifest = native.load_program(compiled)
+        self._program = _program_in(library)
         self._launch_steps = ctypes.c_uint64.in_dll(self._runtime, "harness_steps")
         self._record_count = ctypes.c_uint32.in_dll(self._runtime, "harness_record_count")
         self._sensitivity = ctypes.c_uint32.in_dll(self._runtime, "harness_sensitivity")
@@ -79,7 +80,10 @@ class CpuMachine(Machine):
         stray_byte = -1 if conditions.stray_byte is None else conditions.stray_byte
         schedule = conditions.schedule
         choices = poison, stray_byte, schedule.order, schedule.seed
-        _check(self._runtime.harness_begin(self._program, described, len(buffers), *choices))
+        if rounding := conditions.rounding:
+            self._runtime.harness_set_rounding(rounding.bits, rounding.seed)
+        program = self._shaken_program if rounding else self._program
+        _check(self._runtime.harness_begin(program, described, len(buffers), *choices))
 
     def allocate(self, buffer: Buffer) -> int:
         if len(self._freed) > _FREED_KEPT:
@@ -129,6 +133,10 @@ class CpuMachine(Machine):
         """Of shared memory, locals and registers, in the launches to come."""
         self._runtime.harness_set_poison(poison)
 
+    @cached_property
+    def _shaken_program(self) -> object:
+        return _program_in(native.load_program(self.compiled, is_shaken=True)[0])
+
     def _buffer_at(self, region: int) -> Buffer:
         if region not in self._buffers:
             name = self._manifest.variables[region - FIRST_VARIABLE]
@@ -160,6 +168,10 @@ class CpuMachine(Machine):
         left = _NO_LIMIT if total is None else min(max(total - self.steps, 0), _NO_LIMIT)
         shape = self._kernels[launch.kernel], *launch.grid, *launch.block, launch.shared
         return _LAUNCH_REQUEST.pack(left, per_block, *shape, keeps_accesses, len(parameters)) + parameters
+
+
+def _program_in(library: ctypes.CDLL) -> object:
+    return ctypes.byref(ctypes.c_char.in_dll(library, "harness_program"))
 
 
 def _described(buffer: Buffer) -> bytes:

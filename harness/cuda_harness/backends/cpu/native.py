@@ -43,12 +43,12 @@ def runtime() -> ctypes.CDLL:
     return ctypes.CDLL(str(_runtime_path()))
 
 
-def load_program(compiled: Compiled) -> tuple[ctypes.CDLL, Manifest]:
+def load_program(compiled: Compiled, is_shaken: bool = False) -> tuple[ctypes.CDLL, Manifest]:
     runtime()  # The program finds it already loaded.
     entries = [kernel.entry for kernel in compiled.kernels.values()]
     symbols = [variable.name for variable in compiled.symbols.values()]
-    key = ("cpu program", compiled.digest, compiled.library_dirs, entries, symbols, *_builder())
-    folder = cached(key, lambda folder: _build_program(compiled, entries, symbols, folder))
+    key = ("cpu program", compiled.digest, compiled.library_dirs, entries, symbols, is_shaken, *_builder())
+    folder = cached(key, lambda folder: _build_program(compiled, entries, symbols, is_shaken, folder))
     return ctypes.CDLL(str(folder / _PROGRAM)), load(folder, Manifest)
 
 
@@ -84,11 +84,13 @@ def _runtime_path() -> Path:
     return cached(("cpu runtime", sources, _FLAGS, *_builder()[:2]), build) / _RUNTIME
 
 
-def _build_program(compiled: Compiled, entries: list[str], symbols: list[str], folder: Path) -> None:
+def _build_program(
+    compiled: Compiled, entries: list[str], symbols: list[str], is_shaken: bool, folder: Path
+) -> None:
     # Imported late: a run whose programs are all cached never needs it.
     from cuda_harness.backends.cpu.translate import translate
 
-    translation = translate(compiled.module(separate_locals=True), entries, symbols)
+    translation = translate(compiled.module(separate_locals=True), entries, symbols, is_shaken)
     source = folder / "program.c"
     source.write_text(translation.source)
     _compile("-O1", "-w", source, _runtime_path(), "-Wl,-z,defs", "-o", folder / _PROGRAM)

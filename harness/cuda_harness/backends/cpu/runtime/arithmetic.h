@@ -58,6 +58,10 @@ PURE double minimum(double a, double b);
 PURE double maximum(double a, double b);
 PURE double upper_word(double value);
 
+/* These move a float or a double by a few units in the last place, up or down as the seed has it. */
+EXPORT u64 shake(u64 value, u32 bits, pred is_inexact, u32 salt);
+EXPORT u64 shake_approximation(u64 value, u32 bits, u32 salt);
+
 /* ---- Integers ---- */
 
 #define CLAMP(value, low, high) ((value) < (low) ? (low) : (value) > (high) ? (high) : (value))

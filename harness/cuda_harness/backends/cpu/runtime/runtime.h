@@ -275,6 +275,13 @@ INLINE u128 bytes_at(const Region *region, u64 offset, u32 width) {
     memcpy(&value, region->data + offset, width);
     return value;
 }
+/* SplitMix64. */
+INLINE u64 mixed(u64 bits) {
+    bits += 0x9e3779b97f4a7c15;
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+    return bits ^ bits >> 31;
+}
 INLINE Time tick(void) {
     ptx_times.present += TICK;
     return now += TICK;

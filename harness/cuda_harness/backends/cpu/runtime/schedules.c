@@ -9,16 +9,12 @@ static u64 random_state;
 static u32 accesses_per_turn; /* When shuffled, on average. */
 static bool is_backward;
 
-static u32 next_random(void) {
-    u64 bits = random_state += 0x9e3779b97f4a7c15; /* SplitMix64 */
-    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
-    return (bits ^ bits >> 27) * 0x94d049bb133111eb >> 32;
-}
+static u32 next_random(void) { return mixed(random_state++); }
 
 /* A stamp does not name its block, so races are only checked where blocks run one after another. */
 void set_schedule(Schedule next_schedule, u32 seed) {
     schedule = next_schedule;
-    random_state = seed;
+    random_state = (u64)seed << 32;
     accesses_per_turn = 2 << seed % 3;
     checks_races = schedule == ASCENDING || schedule == LATE_STORES;
     harness_sensitivity = 0;

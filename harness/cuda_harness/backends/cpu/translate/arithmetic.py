@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from cuda_harness.backends.cpu.translate import forms
+from cuda_harness.backends.cpu.translate import forms, shaking
 from cuda_harness.backends.cpu.translate.forms import Form, bits_of
 from cuda_harness.backends.cpu.translate.scope import Refusal, Scope
 from cuda_harness.ptx.ir import TYPE_BYTES, Group, Instruction, Operand
@@ -27,7 +27,16 @@ def compute(scope: Scope, instruction: Instruction) -> str:
         return f"{{ pred p = {values[0]}, q = {values[1]}; {writes} }}"
     if form.result.endswith("x2"):
         return scope.write(target, pack(values, bits_of(form.result) // 2))
-    return scope.write(target, values[0])
+    return scope.write(
+        target, _shaken(scope, form, bits, values[0]) if shaking.applies_in(scope) else values[0]
+    )
+
+
+def _shaken(scope: Scope, form: Form, bits: list[str], value: str) -> str:
+    if bounds := shaking.bounds_of(form):
+        down, up = (_evaluate(each, each.template, bits, each.sources, each.result) for each in bounds)
+        return shaking.shaken(scope, bits_of(form.result), value, f"{down} != {up}")
+    return shaking.shaken(scope, bits_of(form.result), value) if shaking.is_approximate(form) else value
 
 
 def find_nth_bit(scope: Scope, instruction: Instruction) -> str:

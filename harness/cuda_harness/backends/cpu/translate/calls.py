@@ -7,6 +7,7 @@ from cuda_harness.backends.cpu.translate.facts import Call
 from cuda_harness.backends.cpu.translate.layout import Layout
 from cuda_harness.backends.cpu.translate.modifiers import Modifiers
 from cuda_harness.backends.cpu.translate.scope import Refusal, Scope
+from cuda_harness.backends.cpu.translate.shaking import shaken_result
 from cuda_harness.ptx.ir import Function, Instruction, Operand, Symbol, Variable
 
 _EXTERNAL = {
@@ -68,7 +69,7 @@ def _direct(scope: Scope, callee: Function, parts: Call, site: str) -> str:
     assignment = f"{results.pop()} = " if returned(callee) else ""
     if callee.body is not None:
         passed = ", ".join((site, scope.new_path(), *results, *arguments))
-        return f"{assignment}{c_name(scope.layout, callee)}({passed});"
+        return f"{assignment}{shaken_result(scope, callee, f'{c_name(scope.layout, callee)}({passed})')};"
     if callee.name not in _EXTERNAL:
         raise Refusal(f"a call of {callee.name}")
     return f"{assignment}{_EXTERNAL[callee.name].format(*arguments, site=site)};"

@@ -18,7 +18,10 @@ from cuda_harness.ptx.ir import TYPE_BYTES, Immediate, Module, Symbol, SymbolByt
 class Layout:
     """Covers what `entries` can reach, and the variables in `symbols`."""
 
-    def __init__(self, module: Module, entries: Sequence[str], symbols: Sequence[str]) -> None:
+    def __init__(
+        self, module: Module, entries: Sequence[str], symbols: Sequence[str], is_shaken: bool
+    ) -> None:
+        self.is_shaken = is_shaken
         roots = [*entries, *symbols]
         self.module = module
         self.functions = {function.name: function for root in roots for function in reachable(module, root)}

@@ -26,8 +26,10 @@ class Translation:
     """What would stop a kernel that got there."""
 
 
-def translate(module: Module, entries: Sequence[str], symbols: Sequence[str] = ()) -> Translation:
-    layout = Layout(module, entries, symbols)
+def translate(
+    module: Module, entries: Sequence[str], symbols: Sequence[str] = (), is_shaken: bool = False
+) -> Translation:
+    layout = Layout(module, entries, symbols, is_shaken)
     facts = Facts(layout.functions, layout.variables)
     tile_loads = choose_tile_loads(layout)
     defined = (function for function in layout.functions.values() if function.body is not None)

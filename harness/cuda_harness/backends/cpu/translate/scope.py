@@ -76,8 +76,11 @@ class Scope:
     def site(self, instruction: Instruction) -> str:
         return str(self.layout.sites[instruction.location]) if instruction.location else "site"
 
+    def new_number(self) -> int:
+        return next(self._numbers)
+
     def new_path(self) -> str:
-        return f"STEP(path, {next(self._numbers)})"
+        return f"STEP(path, {self.new_number()})"
 
     def read(self, operand: Operand, type_: str) -> str:
         """The operand's bits. `type_` says how to take a literal."""
