@@ -22,6 +22,10 @@ INNOCENT = {
     "fence_after_the_payload": Run(X[:9], grid=9),
     "one_atomic_for_the_active_lanes": Run([32] * 128, grid=2),
     "lock_held_many_times": Run([20 * 24], grid=6, block=4),
+    "turnstile_that_the_last_block_resets": Run(9 * X[:64], grid=9),
+    "semaphore_in_shared_memory": Run([40] * 5, grid=5, block=40),
+    "maximum_by_compare_and_swap": Run([96], grid=6, block=16),
+    "warp_looks_back_at_packed_flags": Run(X[:32].cumsum(), grid=32, block=32),
 }
 
 

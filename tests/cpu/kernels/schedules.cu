@@ -1,3 +1,6 @@
+#include <cuda/atomic>
+#include <cuda/semaphore>
+
 #include "specimen.cuh"
 
 // ---- Right in ascending order, and wrong in another ----
@@ -118,6 +121,46 @@ KERNEL(lock_held_many_times) {
         __threadfence();
         atomicExch(zeros, 0);
     }
+}
+
+KERNEL(turnstile_that_the_last_block_resets) {
+    int state = -1;
+    while (__syncthreads_and(state != BID))
+        if (TID == 0) asm volatile("ld.global.acquire.gpu.b32 %0, [%1];" : "=r"(state) : "l"(zeros));
+    z[TID] = x[TID] + (BID ? z[TID] : 0);
+    __syncthreads();
+    if (TID == 0 && BID == gridDim.x - 1) zeros[0] = 0;
+    else if (TID == 0) asm volatile("fence.acq_rel.gpu; red.relaxed.gpu.global.add.s32 [%0], 1;" ::"l"(zeros));
+}
+
+KERNEL(semaphore_in_shared_memory) {
+    using Semaphore = cuda::binary_semaphore<cuda::thread_scope_block>;
+    __shared__ alignas(Semaphore) char room[sizeof(Semaphore)];
+    __shared__ int count;
+    Semaphore* lock = (Semaphore*)room;
+    if (TID == 0) new (room) Semaphore(1), count = 0;
+    __syncthreads();
+    lock->acquire();
+    count++;
+    lock->release();
+    __syncthreads();
+    if (TID == 0) z[BID] = count;
+}
+
+KERNEL(maximum_by_compare_and_swap) {
+    for (int old = zeros[0], assumed = -1; old != assumed;) old = atomicCAS(zeros, assumed = old, max(old, x[GID]));
+    __threadfence();
+    if (atomicAdd(zeros + 1, 1) == gridDim.x * blockDim.x - 1) z[0] = atomicAdd(zeros, 0);
+}
+
+KERNEL(warp_looks_back_at_packed_flags) {
+    using Flag = cuda::atomic_ref<int, cuda::thread_scope_device>;
+    if (TID == 0) Flag(zeros[BID]).store(x[BID], cuda::memory_order_relaxed);
+    int seen = 0;
+    do seen = TID < BID ? Flag(zeros[TID]).load(cuda::memory_order_relaxed) : -1;
+    while (__any_sync(ALL, !seen));
+    int before = __reduce_add_sync(ALL, max(seen, 0));
+    if (TID == 0) z[BID] = before + x[BID];
 }
 
 KERNEL(no_atomics) { z[GID] = x[GID]; }
