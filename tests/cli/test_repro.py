@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from cuda_harness.build.toolchain import find_tool, run_tool, toolchain
+from tests.runner.test_special_data import LOGISTIC, SOURCE
 
 SAMPLES = Path(__file__).with_name("samples")
 CASES = Path(__file__).parents[2] / "cases"
@@ -194,3 +195,15 @@ def test_calls_are_exported_as_calls(export):
 def test_exported_calls_give_the_cases_verdict(export, factor, status):
     write_calls(factor)
     assert run_on_gpu(export, "case.yaml", "n=5").returncode == status
+
+
+def test_a_cautions_reproduce_line_exports_its_extreme_data(cli):
+    Path("case.yaml").write_text(f"{LOGISTIC}source: {SOURCE}\n")
+    command = [sys.executable, "-m", "pytest", "case.yaml", "-k", "BAD-1", "--cuda-backend=cpu"]
+    summary = subprocess.run(command, capture_output=True, text=True).stdout
+    words = shlex.split(re.search(r"Reproduce: pytest (.*)", summary)[1])
+    result = cli("repro", *words, "--cuda-backend=cpu", "--output", "out.cu")
+    assert (result.status, result.err) == (0, "")
+    assert "wrong-value: y[0] is nan, expected 1" in result.out
+    assert "data: huge" in Path("out.cu").read_text()
+    build(shlex.split(re.search(r"^  (.*)", result.out, re.M)[1]))

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from cuda_harness.findings import Check, ErrorMap, Finding, Location, Verdict
 from cuda_harness.report.record import (
+    Caution,
     ExampleRecord,
     Failure,
     Note,
@@ -109,5 +110,6 @@ def hostile():
         description=HOSTILE,
         warnings=[HOSTILE],
         not_run=[HOSTILE],
+        cautions=[Caution("huge", Verdict.WRONG_VALUE, {"n": 1}, HOSTILE, HOSTILE, (line,), HOSTILE)],
         notes=[Note(Verdict.RACE, HOSTILE, {"n": 1}, (line,), HOSTILE)],
     )

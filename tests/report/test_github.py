@@ -70,6 +70,7 @@ def test_a_spec_error_is_annotated_on_its_line_of_the_spec():
 
 
 def test_a_name_cannot_add_a_property_or_a_command():
-    (command,) = annotations(replace(hostile(), id="case.yaml::a,line=9::b\n::stop-commands::x"))
-    assert "\n" not in command
-    assert ",title=a%2Cline=9%3A%3Ab%0A%3A%3Astop-commands%3A%3Ax::" in command
+    error, warning = annotations(replace(hostile(), id="case.yaml::a,line=9::b\n::stop-commands::x"))
+    for command in (error, warning):
+        assert "\n" not in command
+        assert ",title=a%2Cline=9%3A%3Ab%0A%3A%3Astop-commands%3A%3Ax::" in command

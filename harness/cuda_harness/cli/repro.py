@@ -9,13 +9,14 @@ from pathlib import Path
 from cuda_harness.cli.selection import add_pytest_flags, project_settings, specs_under, tests_of
 from cuda_harness.errors import CaseError
 from cuda_harness.example.data import Data
-from cuda_harness.example.request import DataKind, Reply, Request
+from cuda_harness.example.request import DataKind, Reply, Request, Scenario, special_kinds
 from cuda_harness.repro import export
 from cuda_harness.runner import Settings
+from cuda_harness.runner.data_search import MOST_BYTES
 from cuda_harness.runner.environment import open_backend
 from cuda_harness.runner.recovery import RestartingWorker
 from cuda_harness.spec import Case, Scope
-from cuda_harness.spec.case import Variant
+from cuda_harness.spec.case import Policy, Variant
 from cuda_harness.spec.source import EXPORT_SUFFIX
 from cuda_harness.worker.channel import Test
 
@@ -76,4 +77,18 @@ def _examine(scope: Scope, variant: Variant, settings: Settings) -> Reply:
         if (nbytes := Data(scope, DataKind.MIXED).nbytes) > environment.memory:
             raise CaseError(f"the sizes of --cuda-at need {nbytes:,} bytes of buffers: raise --cuda-memory")
         test = Test(scope.case, variant, settings.seed)
-        return RestartingWorker(worker, test).examine(Request(dict(scope.sizes), exhaustive=True))
+        return _worst_reply(RestartingWorker(worker, test), scope)
+
+
+def _worst_reply(worker: RestartingWorker, scope: Scope) -> Reply:
+    """What fails the test, else a known failure, else a caution."""
+    request = Request(dict(scope.sizes), exhaustive=True)
+    basic, data = worker.examine(request), Data(scope, DataKind.MIXED)
+    if (basic.verdict.is_failure and not basic.is_excused) or data.nbytes > MOST_BYTES:
+        return basic
+    special = (
+        worker.examine_special(request, Scenario(kind)) for kind in data.suitable(special_kinds(scope.case))
+    )
+    failures = [reply for reply in (basic, *special) if reply.verdict.is_failure]
+    is_caution = {kind for kind, policy in scope.case.extremes.items() if policy is Policy.CAUTION}
+    return min(failures, key=lambda reply: (reply.kind in is_caution, reply.is_excused), default=basic)

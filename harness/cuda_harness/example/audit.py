@@ -6,9 +6,10 @@ import numpy as np
 
 from cuda_harness.errors import CaseError
 from cuda_harness.example.comparison import wrapped
-from cuda_harness.example.dtypes import Array, DType, fields, widen
+from cuda_harness.example.dtypes import Array, DType, fields, widen, with_parts
 from cuda_harness.example.request import Lazy, LazyPass, Request
 from cuda_harness.example.selection import select
+from cuda_harness.example.special_values import SpecialJudge
 from cuda_harness.example.values import Judge
 
 
@@ -20,7 +21,7 @@ class Auditor:
 
     def lazy_outputs(self, judge: Judge, request: Request) -> Iterator[LazyPass]:
         """Those that would have passed. A given tolerance may let them at some sizes only."""
-        if not request.audit and not judge.has_given_tolerance:
+        if isinstance(judge, SpecialJudge) or not (request.audit or judge.has_given_tolerance):
             return
         initial = {name: judge.initial(name) for name in judge.subjects}
         outputs = {Lazy.ZEROS: {name: np.zeros_like(array) for name, array in initial.items()}}
@@ -34,6 +35,8 @@ class Auditor:
                     yield LazyPass(judge.label, lazy, only_by_tolerance=True)
 
     def new_warnings(self, judge: Judge, request: Request, final: Mapping[str, Array]) -> Iterator[str]:
+        if isinstance(judge, SpecialJudge):
+            return
         # The second runs the reference again, so only examples that get every kind of data pay for it.
         for audit in (_loosened_integers, _overflow) if len(request.kinds) > 1 else (_loosened_integers,):
             if (audit, judge.label) not in self._warned and (warning := audit(judge, final)):
@@ -81,7 +84,7 @@ def _overflows(judge: Judge, name: str, narrow: DType, stored: DType) -> bool:
                 return change(part).astype(dtype) if part.dtype == narrow else change(part)
 
             return judge.expected_if(
-                lambda each, array: _with_integers(widen(array), retyped if each == name else change)
+                lambda each, array: with_parts(widen(array), "iu", retyped if each == name else change)
             )
 
         first, second = expected(narrow), expected(wide)
@@ -98,15 +101,6 @@ def _overflows(judge: Judge, name: str, narrow: DType, stored: DType) -> bool:
 
 def _integer_dtypes(array: Array) -> list[DType]:
     return list(dict.fromkeys(part.dtype for _, part in fields(array) if part.dtype.kind in "iu"))
-
-
-def _with_integers(array: Array, change: Callable[[Array], Array]) -> Array:
-    """Those in the fields of a record too."""
-    if array.dtype.names is None:
-        return change(array) if array.dtype.kind in "iu" else array
-    parts = {name: _with_integers(array[name], change) for name in array.dtype.names}
-    layout = [(name, part.dtype, part.shape[array.ndim :]) for name, part in parts.items()]
-    return np.asarray(np.rec.fromarrays(list(parts.values()), layout, array.shape))
 
 
 def _has_integers(judge: Judge) -> bool:

@@ -31,7 +31,8 @@ from cuda_harness.example.memory import (
     result_depends_on_poison,
     unwritten_output,
 )
-from cuda_harness.example.request import Audit, Bounds, LazyPass, Obstacle, Reply, Request
+from cuda_harness.example.request import Audit, Bounds, DataKind, LazyPass, Obstacle, Reply, Request
+from cuda_harness.example.special_values import judge_for
 from cuda_harness.example.values import Judge
 from cuda_harness.findings import Check, Finding, Verdict, spoils_values
 
@@ -156,7 +157,7 @@ class ExampleChecks:
                 buffer.hold(data.initial(buffer.name))
         lazy: set[LazyPass] = set()
         for entry in self._scope.case.expect:
-            judge = Judge(entry, data)
+            judge = judge_for(entry, data)
             if not judge.is_plainly_right(result.final):
                 findings += self._faults_in(judge, result, build)
             lazy.update(self._auditor.lazy_outputs(judge, self._request))
@@ -201,7 +202,8 @@ class ExampleChecks:
             spoilt = spoilt | elements_that_differ(key, scope, result, [replay(SECOND_POISON)])
         if spoilt.any():
             wrong = [] if spoilt.all() else judge.findings(result.final, ignoring=spoilt)
-        elif wrong and not unwritten:
+        # On tiny data, losing the answer to rounding, as `exp(x) - 1` does, is the very fault.
+        elif wrong and not unwritten and self._host.data.kind is not DataKind.TINY:
             note = own_rounding.explanation(judge, result.final, partial(self._rerun, build, result))
             wrong = [note] if note else wrong
         return [unwritten, *wrong] if unwritten else wrong

@@ -1,6 +1,6 @@
 """The initial contents of an example's buffers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from math import prod
 from typing import Any
 
@@ -8,9 +8,10 @@ import numpy as np
 from msgspec import Struct
 
 from cuda_harness.backends.buffer import blank
-from cuda_harness.example.dtypes import Array, DType, has_nan, is_float
-from cuda_harness.example.request import DataKind
+from cuda_harness.example.dtypes import Array, DType, has_nan, is_float, read_only
+from cuda_harness.example.request import BASIC_KINDS, DataKind
 from cuda_harness.example.seeded import ArrangedGenerator, rewound_generator, seed_array
+from cuda_harness.example.special import chosen_buffers, make_special, suits
 from cuda_harness.spec import Scope
 from cuda_harness.spec.case import BufferSpec, Role
 from cuda_harness.spec.expression import Expression
@@ -63,10 +64,12 @@ def unwrap(items: Any) -> tuple[Any, ...]:
 class Data:
     """Each buffer is made on first use."""
 
-    def __init__(self, scope: Scope, kind: DataKind) -> None:
+    def __init__(self, scope: Scope, kind: DataKind, edited: Mapping[str, Array] | None = None) -> None:
+        """`edited` takes the place of seeded data."""
         self.scope = scope
-        self._kind = kind
-        self._arrays: dict[str, Array] = {}
+        self.kind = kind
+        self.is_special = kind not in BASIC_KINDS or edited is not None
+        self._arrays = {name: read_only(array) for name, array in edited.items()} if edited else {}
         self._layouts: dict[tuple[str, str], Layout] = {}
 
     def layout(self, spec: BufferSpec) -> Layout:
@@ -90,8 +93,16 @@ class Data:
     def is_of_its_kind(self) -> bool:
         """Whether the kind's name is true of a buffer. It is not of a fill, nor always of unsigned data."""
         seeded = (self.layout(spec).dtype for spec in self.scope.case.buffers.values() if spec.seeded)
-        unfit = "bu" if self._kind in (DataKind.MIXED, DataKind.NEGATIVE) else "b"
-        return any(dtype.kind not in unfit for dtype in seeded)
+        unfit = "bu" if self.kind in (DataKind.MIXED, DataKind.NEGATIVE) else "b"
+        return self.is_special or any(dtype.kind not in unfit for dtype in seeded)
+
+    def suitable(self, kinds: Iterable[DataKind]) -> list[DataKind]:
+        """The special kinds that would change a buffer."""
+        return [kind for kind in kinds if self._suited_to(kind)]
+
+    def _suited_to(self, kind: DataKind) -> list[str]:
+        specs = self.scope.case.buffers.values()
+        return [spec.name for spec in specs if spec.seeded and suits(kind, self.layout(spec).dtype)]
 
     def has_ties(self) -> bool:
         """Whether a fill repeats a value in an input."""
@@ -108,16 +119,19 @@ class Data:
         layout = self.layout(spec)
         # Zeros, so that the padding of records is the same every time. Untouched pages cost nothing.
         array = np.zeros(layout.shape, layout.dtype, "F" if spec.column_major else "C")
-        label = f"{spec.name}, {self._kind}"
+        label = f"{spec.name}, {self.kind}"
         if spec.seeded:
-            seed_array(array, self._kind, rewound_generator(self.scope.entropy(label)))
+            self._seed(array, spec.name, rewound_generator(self.scope.entropy(label)))
         elif fill := spec.fill:
-            rng = (
-                ArrangedGenerator(self.scope.random_bits(label), self._kind) if "rng" in fill.names else None
-            )
+            rng = ArrangedGenerator(self.scope.random_bits(label), self.kind) if "rng" in fill.names else None
             value = self.scope.evaluate(fill, self.initial, rng)
             assign(array, value, lambda problem: self.scope.error(fill.span, f"the fill {problem}"))
         return array
+
+    def _seed(self, array: Array, name: str, rng: np.random.Generator) -> None:
+        seed_array(array, DataKind.MIXED if self.is_special else self.kind, rng)
+        if self.is_special and name in chosen_buffers(self._suited_to(self.kind), self.scope.seed):
+            make_special(array, self.kind, self.scope.seed, rng)
 
 
 class BlankData(Data):

@@ -1,5 +1,6 @@
 """Looking at arrays of any dtype, records and `bfloat16` included, as plain numbers."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -36,6 +37,17 @@ def components(array: Array) -> list[Array]:
     for _, field in fields(array):
         parts += (field.real, field.imag) if field.dtype.kind == "c" else (field,)
     return parts
+
+
+def with_parts(array: Array, kinds: str, change: Callable[[Array], Array]) -> Array:
+    """With `change` applied to its `components` of these kinds, where "f" is any float."""
+    if array.dtype.names:
+        parts = {name: with_parts(array[name], kinds, change) for name in array.dtype.names}
+        layout = [(name, part.dtype, part.shape[array.ndim :]) for name, part in parts.items()]
+        return np.asarray(np.rec.fromarrays(list(parts.values()), layout, array.shape))
+    if array.dtype.kind == "c" and "f" in kinds:
+        return np.asarray(change(array.real) + 1j * change(array.imag))
+    return change(array) if ("f" if is_float(array.dtype) else array.dtype.kind) in kinds else array
 
 
 def has_nan(array: Array) -> bool:

@@ -1,7 +1,8 @@
 """Running examples of one test on a back end."""
 
+from collections.abc import Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from msgspec.structs import replace
@@ -9,23 +10,28 @@ from msgspec.structs import replace
 from cuda_harness.backends.monitor import Monitor, Phase
 from cuda_harness.backends.protocol import Backend, Builds
 from cuda_harness.build import Program, UnknownName
-from cuda_harness.errors import OverBudget, Unsupported
+from cuda_harness.errors import CaseError, OverBudget, Unsupported
 from cuda_harness.example.audit import Auditor
 from cuda_harness.example.calls import HostCalls
 from cuda_harness.example.checks import ExampleChecks
 from cuda_harness.example.data import BlankData, Data
+from cuda_harness.example.dtypes import Array
 from cuda_harness.example.excuses import excused
 from cuda_harness.example.execution import Executions
 from cuda_harness.example.host import Host
 from cuda_harness.example.launch_loop import LaunchLoop
 from cuda_harness.example.launches import LaunchList
-from cuda_harness.example.request import DataKind, Obstacle, Reply, Request, Work
+from cuda_harness.example.request import BASIC_KINDS, DataKind, Obstacle, Reply, Request, Scenario, Work
+from cuda_harness.example.shrinking import values_that_matter
+from cuda_harness.example.special_values import Answers, NoAnswer
 from cuda_harness.findings import Finding, Verdict
 from cuda_harness.spec import Case, Scope
 from cuda_harness.spec.case import Variant
 
 DRY_RUN_FIRST = 4 << 20
 """From this many bytes of buffers, a call is first made dry, in case its launches are refused."""
+_MOST_TRIALS = 300
+_MOST_STEPS_IN_TRIALS = 2 * 10**9
 
 
 class Examiner:
@@ -44,17 +50,24 @@ class Examiner:
 
     def examine(self, request: Request) -> Reply:
         """Raises `CaseError` for a fault that is not the kernel's."""
-        scope = self._scope.at(request.sizes)
+        scope = self._scope.at(request.sizes, Scenario(request.kinds[0], request.draw).seed(self._seed))
+        if request.explain:
+            return self._explain(scope, request)
+        return self._examine(scope, request)
+
+    def _examine(self, scope: Scope, request: Request, edited: Mapping[str, Array] | None = None) -> Reply:
         executions = Executions(self.builds_for, request.allowance, self._monitor)
         checks, reply = ExampleChecks(request, executions, self._auditor), Reply()
         try:
             with np.errstate(all="ignore"):
                 for kind in request.kinds if self._kinds_differ else request.kinds[:1]:
                     self._monitor.announce(Phase.HOST)
-                    data = (BlankData if request.dry and self._case.calls else Data)(scope, kind)
+                    data = (BlankData if request.dry and self._case.calls else Data)(scope, kind, edited)
                     reply = _with_findings(reply, *self._try(data, request, executions, checks), kind)
                     if self._is_settled(reply, request):
                         break
+        except NoAnswer as cause:
+            reply = replace(reply, skipped=str(cause))
         except OverBudget as cause:
             reply = replace(reply, skipped=str(cause), obstacle=Obstacle.BUDGET)
         except Unsupported as cause:
@@ -95,7 +108,37 @@ class Examiner:
                     each for each in findings if each.verdict is Verdict.INVALID_LAUNCH and each.fails
                 ]:
                     return excused(refused, data.scope), ""
-        return checks.run(self.host_for(data)), executions.finish_kind()
+        if not data.is_special:
+            return checks.run(self.host_for(data)), executions.finish_kind()
+        answers = Answers(data)  # First, so that the kernel never sees what the reference refuses.
+        findings = checks.run(self.host_for(data))
+        if not all(map(answers.counts, findings)) or (not request.values and answers.are_partial):
+            raise NoAnswer("the reference has no single answer for some of it")
+        return findings, executions.finish_kind()
+
+    def _explain(self, scope: Scope, request: Request) -> Reply:
+        work = Work()
+
+        def failure(request: Request, edited: Mapping[str, Array] | None) -> Finding | None:
+            nonlocal work
+            if self._backend.lost or work.executions > _MOST_TRIALS or work.steps > _MOST_STEPS_IN_TRIALS:
+                raise OverBudget("no more trials")
+            try:
+                reply = self._examine(scope, request, edited)
+            except CaseError:
+                reply = Reply()
+            work += replace(reply.work, executions=1)
+            if reply.obstacle is Obstacle.BUDGET:
+                raise OverBudget("no more trials")
+            return next((f for f in reply.findings if f.verdict is request.explain and not f.noted), None)
+
+        kind, values = request.kinds[0], ""
+        others = (replace(request, kinds=(other,)) for other in BASIC_KINDS if other is not kind)
+        with suppress(OverBudget), np.errstate(all="ignore"):
+            # What fails on every basic kind does not turn on the values.
+            if kind not in BASIC_KINDS or not all(failure(each, None) for each in others):
+                values = values_that_matter(Data(scope, kind), partial(failure, request))
+        return Reply(work=Work(cost_a_worker=self._backend.lost), values=values)
 
     def _is_settled(self, reply: Reply, request: Request) -> bool:
         if self._backend.lost or request.dry or reply.verdict is Verdict.TIMEOUT:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 from enum import Enum, StrEnum, auto
+from typing import NamedTuple
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from cuda_harness.backends.protocol import Geometry
 from cuda_harness.findings import Check, Finding, Verdict
+from cuda_harness.spec.case import EXTREMES, Case, Policy
 
 
 class DataKind(StrEnum):
@@ -15,6 +17,42 @@ class DataKind(StrEnum):
     SPIKE = "a spike in the last element"
     NEGATIVE = "all negative"
     POSITIVE = "all positive"
+    # The rest are special.
+    ZEROS = "zeros"
+    CONSTANT = "constant rows or columns"
+    NARROW = "a narrow range"
+    SORTED = "sorted runs"
+    # These are the extremes, by their names in a spec.
+    TIES = "ties"
+    HUGE = "huge"
+    TINY = "tiny"
+    MASKED = "masked"
+    NAN = "nan"
+
+    @property
+    def phrase(self) -> str:
+        return f"`{self}` data" if self in EXTREMES else f"data with {self}"
+
+
+BASIC_KINDS = (DataKind.MIXED, DataKind.SPIKE, DataKind.NEGATIVE, DataKind.POSITIVE)
+STYLES = 8
+"""So many draws in a row have each a style of their own, such as zero rows, or a band of magnitudes."""
+SEEDS_APART = 1000
+
+
+def special_kinds(case: Case) -> list[DataKind]:
+    return [
+        kind for kind in DataKind if kind not in BASIC_KINDS and case.extremes.get(kind) is not Policy.OFF
+    ]
+
+
+class Scenario(NamedTuple):
+    kind: DataKind
+    draw: int = 0
+
+    def seed(self, of_the_run: int) -> int:
+        """With which this is the first draw, so that a reproduce command needs no flag for it."""
+        return (of_the_run + SEEDS_APART * self.draw) % 2**63
 
 
 class Bounds(Enum):
@@ -41,7 +79,7 @@ class LazyPass(Struct, frozen=True, order=True, array_like=True):
 
 class Request(Struct, frozen=True, array_like=True):
     sizes: dict[str, int]
-    kinds: tuple[DataKind, ...] = tuple(DataKind)
+    kinds: tuple[DataKind, ...] = BASIC_KINDS
     bounds: Bounds = Bounds.DEBUG
     values: bool = True
     races: bool = True
@@ -54,6 +92,12 @@ class Request(Struct, frozen=True, array_like=True):
     """See whether a lazy kernel would have passed, even where the tolerance is the default."""
     dry: bool = False
     """Run no kernel, and only see what would be launched."""
+    draw: int = 0
+    explain: Verdict | None = None
+    """Only look for the values that give this verdict on the one kind of data."""
+
+    def on(self, scenario: Scenario) -> "Request":
+        return replace(self, kinds=(scenario.kind,), draw=scenario.draw)
 
 
 class Obstacle(Enum):
@@ -120,6 +164,13 @@ class Reply(Struct, frozen=True, array_like=True):
     trace: Trace = Trace()
     audit: Audit = Audit()
     output: str = ""
+    draw: int = 0
+    values: str = ""
+    """The answer to `Request.explain`."""
+
+    @property
+    def scenario(self) -> Scenario:
+        return Scenario(self.kind, self.draw)
 
     def without(self, checks: Iterable[Check], cause: str) -> "Reply":
         return replace(self, dropped=self.dropped | dict.fromkeys(checks, cause))

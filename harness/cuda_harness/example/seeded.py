@@ -88,7 +88,7 @@ class ArrangedGenerator(np.random.Generator):
 def _arranged(name: str, parameter_count: int) -> Callable[..., Any]:
     def draw(self: ArrangedGenerator, *args: Any, **keywords: Any) -> Any:
         values = getattr(np.random.Generator, name)(self, *args, **keywords)
-        if not _SPIKES[self.kind]:
+        if not _SPIKES.get(self.kind):
             return values
         parameters = [*args[:parameter_count], *(value for key, value in keywords.items() if key != "size")]
         if isinstance(values, np.ndarray) and values.size and not any(map(np.ndim, parameters)):

@@ -49,9 +49,13 @@ def default_atol(expected: Array, rtol: float, dtype: DType) -> float:
         # Sentinels such as -1e30, or a few huge values, must not excuse errors in all the others.
         typical = 8 * float(np.quantile(magnitudes[magnitudes > 0], 0.1, method="lower"))
         scale = min(scale, max(_SEEDED_SCALE, typical))
-    # Kernels built with --ftz flush subnormals, except in float16.
+    return rtol * scale + least_kept(dtype)
+
+
+def least_kept(dtype: DType) -> float:
+    """Kernels built with --ftz flush subnormals, except in float16."""
     info = float_info(dtype)
-    return rtol * scale + float(info.smallest_subnormal if dtype.name == "float16" else info.smallest_normal)
+    return float(info.smallest_subnormal if dtype.name == "float16" else info.smallest_normal)
 
 
 @cache

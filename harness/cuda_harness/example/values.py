@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, cached_property, partial
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from cuda_harness.example.tolerance import Tolerance, base_rtol, default_atol, d
 from cuda_harness.findings import ErrorMap, Finding, Verdict
 from cuda_harness.spec.case import Expectation
 from cuda_harness.spec.expression import Expression
+from cuda_harness.spec.scope import BufferLookup
 
 _NEAR_MISS = 10
 _SMALL = 1 << 16
@@ -30,7 +32,7 @@ class Judge:
         self.entry = entry
         self._data = data
         self.scope = data.scope
-        self._value = data.scope.evaluate(entry.value, lambda name: widen(self.initial(name)))
+        self._value = self._evaluate(lambda name: widen(self.initial(name)))
 
     def is_plainly_right(self, final: Mapping[str, Array]) -> bool:
         """A small float buffer is within the least that a default tolerance can be, and so holds no poison.
@@ -73,7 +75,7 @@ class Judge:
     def expected_if(self, change: Callable[[str, Array], Array]) -> Array | None:
         """The expected value on changed inputs. None if the reference needs them as they are."""
         try:
-            value = self.scope.evaluate(self.entry.value, lambda name: change(name, self.initial(name)))
+            value = self._evaluate(lambda name: change(name, self.initial(name)))
         except CaseError:
             return None
         return np.asarray(value) if np.shape(value) == self.expected.shape else None
@@ -112,6 +114,9 @@ class Judge:
     def has_given_tolerance(self) -> bool:
         return bool(self.entry.rtol or self.entry.atol)
 
+    def _evaluate(self, buffers: BufferLookup) -> Any:
+        return self.scope.evaluate(self.entry.value, buffers)
+
     def _buffers_in(self, expression: Expression) -> list[str]:
         return [name for name in expression.names if name in self.scope.case.buffers]
 
@@ -121,7 +126,7 @@ class Judge:
 
     def _comparisons(self, got: Array) -> Iterator[tuple[str, Comparison]]:
         for label, field in fields(got):
-            expected = wrapped(_field(self.expected, label, field.shape), field.dtype)
+            expected = wrapped(field_of(self.expected, label, field.shape), field.dtype)
             yield (
                 label,
                 Comparison(field, expected, self._stored_as(label) if field.dtype.kind in "fc" else None),
@@ -172,7 +177,7 @@ class Judge:
         if not any(float_dtypes(self._data.initial(name).dtype) for name in self.sources):
             return None
         value = self.expected_if(lambda _, array: move(array))
-        return None if value is None else _field(value, field, shape)
+        return None if value is None else field_of(value, field, shape)
 
     def _describe(self, label: str, comparison: Comparison, tolerance: Tolerance, bad: Array) -> Finding:
         count = np.count_nonzero(bad)
@@ -229,7 +234,7 @@ def _comparable(got: Array, expected: Array) -> bool:
     return got.shape == expected.shape or not expected.ndim or (not got.ndim and expected.size == 1)
 
 
-def _field(array: Array, label: str, shape: tuple[int, ...]) -> Array:
+def field_of(array: Array, label: str, shape: tuple[int, ...]) -> Array:
     field = dict(fields(array))[label] if array.dtype.names else array
     return (
         field

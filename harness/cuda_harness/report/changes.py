@@ -51,6 +51,11 @@ class Baseline:
             return False
         return test.outcome is Outcome.PASSED and not _left_out_what_failed(before, test)
 
+    def has_new_caution(self, test: TestRecord) -> bool:
+        before = self._before(test)
+        seen = {(each.data, each.verdict) for each in before.cautions} if before else set()
+        return any((each.data, each.verdict) not in seen for each in test.cautions)
+
     def compare(self, tests: list[TestRecord]) -> Changes:
         still_run = {before.id for test in tests if (before := self._before(test)) and _covers(test, before)}
         return Changes(
@@ -62,6 +67,7 @@ class Baseline:
                 for before in self._tests.values()
                 if before.outcome is not Outcome.SKIPPED and before.id not in still_run
             ],
+            new_cautions=[test.id for test in tests if self.has_new_caution(test)],
         )
 
     def _before(self, test: TestRecord) -> TestRecord | None:
@@ -77,7 +83,12 @@ def unexcused_sizes(test: TestRecord) -> list[dict[str, int]]:
 
 def change_lists(changes: Changes) -> dict[str, list[str]]:
     """The lists that are not empty, by their titles."""
-    lists = {"Newly failing": changes.new, "Fixed": changes.fixed, "No longer run": changes.no_longer_run}
+    lists = {
+        "Newly failing": changes.new,
+        "New cautions": changes.new_cautions,
+        "Fixed": changes.fixed,
+        "No longer run": changes.no_longer_run,
+    }
     return {title: ids for title, ids in lists.items() if ids}
 
 

@@ -1,6 +1,7 @@
 """The properties that a test gets in pytest's `--junitxml`."""
 
 from cuda_harness.report.record import Run, TestRecord
+from cuda_harness.report.text import render_caution
 from cuda_harness.report.words import sizes_text
 
 
@@ -12,6 +13,7 @@ def junit_properties(run: Run, test: TestRecord, change: str | None) -> list[tup
         "smallest": test.smallest and sizes_text(test.smallest.sizes),
         "pattern": test.pattern,
         "reproduce": test.failures and test.failures[0].reproduce,
+        **{f"caution.{each.data}": render_caution(each) for each in test.cautions},
         "examples": str(len(test.examples_run)),
         "checks": ", ".join(test.checks),
         "backend": run.backend,

@@ -10,6 +10,7 @@ from cuda_harness.report.matrix import Mark, Matrix, build_matrix, mark_of
 from cuda_harness.report.record import Changes, Outcome, Results, Run, TestRecord
 from cuda_harness.report.summary import (
     CaseGroup,
+    Remark,
     alerts,
     cases_worst_first,
     examples_text,
@@ -84,10 +85,15 @@ def _case_section(results: Results, case: CaseGroup) -> str:
         f"## {code(case.name)}: {case.outcome}",
         _matrix_table(results, build_matrix(case.tests, _MOST_COLUMNS)),
         *_messages(case),
-        bullets(f"{label.capitalize()}: {code(sentence)}" for label, sentence in case.remarks),
+        bullets(map(_remark_text, case.remarks)),
         _coverage(case),
     ]
     return "".join(f"\n\n{paragraph}" for paragraph in paragraphs if paragraph)
+
+
+def _remark_text(remark: Remark) -> str:
+    rows = (f"\n  - {label}: {code(text)}" for label, text in remark.rows.items())
+    return f"{remark.label.capitalize()}: {code(remark.sentence)}{''.join(rows)}"
 
 
 def _matrix_table(results: Results, matrix: Matrix) -> str:

@@ -51,6 +51,10 @@ class _Shortener:
                 replace(each, message=self.text(each.message), locations=self.locations(each.locations))
                 for each in test.notes
             ],
+            cautions=[
+                replace(each, message=self.text(each.message), locations=self.locations(each.locations))
+                for each in test.cautions
+            ],
             reason=test.reason and self.text(test.reason),
             not_run=[self.text(sentence) for sentence in test.not_run],
             warnings=[self.text(warning) for warning in test.warnings],

@@ -74,6 +74,23 @@ class Failure:
     """The reason of the `known_failures` entry that excuses it."""
     output: str = ""
     """What the example printed."""
+    values: str = ""
+    """The few that matter, if it turns on them, and what they give."""
+
+
+@dataclass(frozen=True)
+class Caution:
+    """A failure on extreme data that the case has not promised to handle."""
+
+    data: str
+    """Its name under `extremes`."""
+    verdict: Verdict
+    sizes: dict[str, int]
+    message: str = ""
+    values: str = ""
+    """The few that matter, and what they give."""
+    locations: tuple[Location, ...] = ()
+    reproduce: str = ""
 
 
 @dataclass(frozen=True)
@@ -137,6 +154,7 @@ class TestRecord:
     """Where it ran, in a run that spans several kinds of device."""
     excused: list[Excused] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
+    cautions: list[Caution] = field(default_factory=list)
 
     @property
     def name(self) -> str:
@@ -187,6 +205,7 @@ class Changes:
     new: list[str]
     fixed: list[str]
     no_longer_run: list[str]
+    new_cautions: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

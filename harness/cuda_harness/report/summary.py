@@ -7,8 +7,16 @@ from dataclasses import dataclass
 
 from cuda_harness.findings import Check
 from cuda_harness.report.record import Outcome, Results, Run, TestRecord
-from cuda_harness.report.text import note_line
+from cuda_harness.report.text import caution_line, caution_rows, note_line
 from cuda_harness.report.words import counted, duration, sizes_text
+
+
+@dataclass(frozen=True)
+class Remark:
+    label: str
+    sentence: str
+    rows: dict[str, str]
+    """What to do about it, by label."""
 
 
 @dataclass(frozen=True)
@@ -23,13 +31,19 @@ class CaseGroup:
         return min((test.outcome for test in self.tests), key=lambda outcome: outcome.rank)
 
     @property
-    def remarks(self) -> list[tuple[str, str]]:
-        """What even a green case has to say, each sentence after its label."""
+    def remarks(self) -> list[Remark]:
+        """What even a green case has to say."""
         sentences = {
             "warning": [test.warnings for test in self.tests],
+            "caution": [list(map(caution_line, test.cautions)) for test in self.tests],
             "note": [list(map(note_line, test.notes)) for test in self.tests],
         }
-        return [(label, each) for label, by_test in sentences.items() for each in self.attributed(by_test)]
+        rows = {caution_line(each): caution_rows(each) for test in self.tests[::-1] for each in test.cautions}
+        return [
+            Remark(label, attributed, rows.get(sentence, {}))
+            for label, by_test in sentences.items()
+            for sentence, attributed in self._attributions(by_test).items()
+        ]
 
     @property
     def not_run(self) -> list[str]:
@@ -45,14 +59,17 @@ class CaseGroup:
 
     def attributed(self, sentences_by_test: list[list[str]]) -> list[str]:
         """Each sentence once, after the variants that it applies to unless that is all of them."""
+        return list(self._attributions(sentences_by_test).values())
+
+    def _attributions(self, sentences_by_test: list[list[str]]) -> dict[str, str]:
         labels: dict[str, list[str]] = {}
         for test, sentences in zip(self.tests, sentences_by_test, strict=True):
             for sentence in dict.fromkeys(sentences):
                 labels.setdefault(sentence, []).append(variant_label(test))
-        return [
-            sentence if len(whose) == len(self.tests) else f"[{', '.join(whose)}] {sentence}"
+        return {
+            sentence: sentence if len(whose) == len(self.tests) else f"[{', '.join(whose)}] {sentence}"
             for sentence, whose in labels.items()
-        ]
+        }
 
 
 def cases_worst_first(results: Results) -> list[CaseGroup]:

@@ -106,7 +106,9 @@ def _needs_attention(case: CaseGroup) -> bool:
 
 
 def _remark_lines(case: CaseGroup, paint: Paint) -> Iterator[str]:
-    return (paint(f"  {label}: {printable(sentence)}", "yellow") for label, sentence in case.remarks)
+    for remark in case.remarks:
+        yield paint(f"  {remark.label}: {printable(remark.sentence)}", "yellow")
+        yield from (f"    {label}: {printable(text)}" for label, text in remark.rows.items())
 
 
 def _widest_matrix(results: Results, case: CaseGroup, width: int) -> Matrix:

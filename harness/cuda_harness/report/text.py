@@ -1,7 +1,7 @@
 """What went wrong in one test, as plain text. The other formats take their wording from here."""
 
 from cuda_harness.findings import Finding, Location
-from cuda_harness.report.record import Failure, Note, Outcome, Smallest, TestRecord
+from cuda_harness.report.record import Caution, Failure, Note, Outcome, Smallest, TestRecord
 from cuda_harness.report.words import counted, first_line, printable, sizes_text
 
 _MOST_OUTPUT_LINES = 20
@@ -39,11 +39,28 @@ def failure_headline(failure: Failure) -> str:
 
 
 def note_line(note: Note) -> str:
-    lines = f" ({' with '.join(map(str, note.locations))})" if note.locations else ""
-    return f"{verdict_at(note)}: {note.message}{lines}"
+    return f"{verdict_at(note)}: {note.message}{_lines_text(note.locations)}"
 
 
-def verdict_at(failure: Failure | Smallest | Note) -> str:
+def caution_line(caution: Caution) -> str:
+    parts = filter(None, [verdict_at(caution), caution.values or caution.message])
+    return f"on {caution.data} data, {': '.join(parts)}{_lines_text(caution.locations)}"
+
+
+def caution_rows(caution: Caution) -> dict[str, str]:
+    advice = f"extremes: {{{caution.data}: must-pass}}  # or off, if it never gets such data"
+    return {"Reproduce": caution.reproduce, "In the spec": advice}
+
+
+def render_caution(caution: Caution) -> str:
+    return "\n".join([caution_line(caution), *map(": ".join, caution_rows(caution).items())])
+
+
+def _lines_text(locations: tuple[Location, ...]) -> str:
+    return f" ({' with '.join(map(str, locations))})" if locations else ""
+
+
+def verdict_at(failure: Failure | Smallest | Note | Caution) -> str:
     return f"{failure.verdict} at {sizes_text(failure.sizes)}" if failure.sizes else str(failure.verdict)
 
 
@@ -63,6 +80,7 @@ def failure_rows(test: TestRecord, failure: Failure) -> list[tuple[str, str]]:
         ("sizes", _how_sizes_were_found(failure)),
         *(failure.findings[0].details.items() if failure.findings else ()),
         ("data", failure.data),
+        ("values", failure.values),
         *(("also", text) for text in _other_findings(failure.findings[1:])),
         ("pattern", _pattern_row(test) if failure is test.failures[0] else None),
         ("cause", failure.cause),

@@ -10,8 +10,8 @@ import numpy as np
 from cuda_harness.errors import CaseError
 from cuda_harness.example.data import Data
 from cuda_harness.example.dtypes import Array, components, fields, is_float, widen
+from cuda_harness.example.special_values import judge_for
 from cuda_harness.example.tolerance import Tolerance
-from cuda_harness.example.values import Judge
 from cuda_harness.spec.case import Expectation, Role
 
 _VIEWS = ("T", "real", "imag")
@@ -74,14 +74,14 @@ def _final(name: str, data: Data) -> Array:
         return widen(initial)
     for entry in case.expect:
         if entry.key.text == name and initial.dtype.kind in "iu":
-            for expected, _ in Judge(entry, data).targets(initial):
+            for expected, _ in judge_for(entry, data).targets(initial):
                 return expected
     raise _Unknown
 
 
 def _split(entry: Expectation, data: Data, name: str, whole: Array, view: Array) -> Iterator[Target]:
     """By field, and complex numbers into their two parts."""
-    judged = Judge(entry, data).targets(widen(view))
+    judged = judge_for(entry, data).targets(widen(view))
     for (label, field), (expected, tolerance) in zip(fields(view), judged, strict=False):
         is_complex = field.dtype.kind == "c"
         parts = {".real": expected.real, ".imag": expected.imag} if is_complex else {"": expected}

@@ -161,7 +161,8 @@ class Main:
         expected = self._tables.bytes_of(target.expected, f"expected_{target.buffer}")
         types = f"{_READERS[selected.dtype.name]}, {c_type(target.expected.dtype)}"
         yield f"repro_right &= repro::agrees<{types}>(d_{target.buffer}.read(), {part},"
-        yield f"    {expected}, /* rtol */ {tolerance.rtol:.6g}, /* atol */ {tolerance.atol:.6g});"
+        bounds = f"/* rtol */ {tolerance.rtol:.6g}, /* atol */ {tolerance.atol:.6g}"
+        yield f"    {expected}, {bounds}{', /* only_finite */ true' * self._data.is_special});"
 
 
 def _global(name: str) -> str:

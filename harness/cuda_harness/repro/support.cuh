@@ -173,7 +173,8 @@ struct Part {
 };
 
 template <class Got, class Expected>
-bool agrees(const Bytes& contents, const Part& part, const Bytes& expected, double rtol, double atol) {
+bool agrees(const Bytes& contents, const Part& part, const Bytes& expected, double rtol, double atol,
+            bool only_finite = false) {
     const size_t count = expected.size() / sizeof(Expected);
     size_t wrong = 0;
     for (size_t i = 0; i < count; ++i) {
@@ -184,6 +185,7 @@ bool agrees(const Bytes& contents, const Part& part, const Bytes& expected, doub
             offset += index[axis] * part.strides[axis];
         }
         const long double got = load<Got>(contents, offset), want = load<Expected>(expected, i * sizeof(Expected));
+        if (only_finite && !std::isfinite(want)) continue;
         const bool is_close = std::fabs(got - want) - (atol + rtol * std::fabs(want)) <= 0;
         if (is_close || got == want || (got != got && want != want) || ++wrong > 5) continue;
         std::printf("%s", part.label);

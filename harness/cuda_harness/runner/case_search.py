@@ -2,13 +2,13 @@
 
 import dataclasses
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 
 from msgspec.structs import replace
 
 from cuda_harness.example.checks import NOT_JUDGED
 from cuda_harness.example.excuses import entries_at, excused, is_named_by
-from cuda_harness.example.request import Bounds, LazyPass, Obstacle, Reply, Request
+from cuda_harness.example.request import BASIC_KINDS, Bounds, LazyPass, Obstacle, Reply, Request, Scenario
 from cuda_harness.findings import Check, Finding, Verdict
 from cuda_harness.report.record import ExampleRecord
 from cuda_harness.runner.case_sizes import CaseSizes
@@ -17,11 +17,26 @@ from cuda_harness.runner.profiles import Plan
 from cuda_harness.runner.race_budget import RaceBudget
 from cuda_harness.runner.recovery import RestartingWorker
 from cuda_harness.runner.settings import Settings
-from cuda_harness.search import Bug, Conclusion, NothingAdmissible, Origin, Problem, Result, Sizes, search
+from cuda_harness.search import (
+    Budget,
+    Bug,
+    Conclusion,
+    NothingAdmissible,
+    Origin,
+    Probe,
+    Problem,
+    Result,
+    Sizes,
+    follow_up,
+    search,
+)
 from cuda_harness.spec import Case
 
 _REPLAY_ALLOWANCE = 10**11
 _FIRST_STEP_ALLOWANCE = 2**35
+
+MoreData = Callable[[Sizes, Origin], Reply]
+"""Runs an example on special data."""
 
 
 class CannotRun(Exception):
@@ -46,34 +61,62 @@ class CaseSearch:
         self.shown: set[int] = set()
         """The known failures that have, by their position."""
         self._checker = RaceBudget(plan)
-        self._plan = plan
-        self._worker = worker
+        self.plan = plan
+        self.worker = worker
         self._progress = progress
         self._first_steps: Sequence[Sizes] = ()
         self._probe = cache(case_sizes.probe)
 
     def explore(self, settings: Settings, first: Iterable[Mapping[str, int]]) -> Conclusion:
-        case_sizes, size_names = self.case_sizes, self.case.size_names
-        regressions = [
-            tuple(map(each.__getitem__, size_names)) for each in first if set(each) == set(size_names)
-        ]
         try:
-            self._first_steps = case_sizes.survey()
-            problem = Problem(
-                case_sizes.axes,
-                case_sizes.strides(),
-                case_sizes.limits,
-                self._probe,
-                self._run,
-                self._awaited,
-                self._first_steps,
-            )
+            self._first_steps = self.case_sizes.survey()
             conclusion = search(
-                problem, self._plan.budget, seed=settings.seed, first=regressions, sweep=settings.sweep
+                self.problem(self._run),
+                self.plan.budget,
+                seed=settings.seed,
+                first=self.known_sizes(first),
+                sweep=settings.sweep,
             )
         except NothingAdmissible:
             raise self.case.nothing_admissible() from None
         return dataclasses.replace(conclusion, bugs=self._confirmed(conclusion.bugs))
+
+    def follow_up(
+        self, earlier: Conclusion, starts: list[Sizes], more: MoreData, budget: Budget, seed: int
+    ) -> Conclusion:
+        """Shrinks the failures at `starts`, and looks for their pattern, with `more` in every example."""
+        first = [*starts, *(bug.smallest for bug in earlier.bugs)]
+        later = follow_up(self.problem(partial(self._run, more=more)), budget, seed=seed, first=first)
+        keys, pattern = {bug.key for bug in later.bugs}, later.pattern
+        bugs = [*self._confirmed(later.bugs), *(bug for bug in earlier.bugs if bug.key not in keys)]
+        if pattern and not all(pattern.holds(sizes) for sizes, each in self.examples.items() if each.bug):
+            pattern = None
+        # The passes that it contradicts never saw the data that fails.
+        for sizes in list(filter(pattern.holds, self.examples)) if pattern else ():
+            if self.examples[sizes].reply.verdict is Verdict.PASS:
+                del self.examples[sizes]
+        return dataclasses.replace(earlier, bugs=bugs, pattern=pattern)
+
+    def problem(self, run: Callable[[Sizes, Origin, bool], Result]) -> Problem:
+        sizes = self.case_sizes
+        return Problem(
+            sizes.axes, sizes.strides(), sizes.limits, self._probe, run, self._awaited, self._first_steps
+        )
+
+    def known_sizes(self, named: Iterable[Mapping[str, int]]) -> list[Sizes]:
+        """Those that have this case's names."""
+        names = self.case.size_names
+        return [tuple(map(each.__getitem__, names)) for each in named if set(each) == set(names)]
+
+    def examine(self, sizes: Sizes, scenario: Scenario, origin: Origin) -> Reply:
+        """On one special kind of data. The example is not kept."""
+        request = self._request(sizes, origin, thorough=False)
+        return self._checker.charge(
+            request, self.worker.examine_special(request, scenario), self.probe(sizes)
+        )
+
+    def work_of(self, sizes: Sizes, reply: Reply) -> int:
+        return self.plan.work_done(reply, self.probe(sizes))
 
     def run_at(self, chosen: Mapping[str, int]) -> Conclusion:
         size_names = self.case.size_names
@@ -85,11 +128,17 @@ class CaseSearch:
         sizes = tuple(chosen[name] for name in size_names)
         if (probe := self._probe(sizes)) is None:
             raise CannotRun("the sizes of --cuda-at do not meet `require`")
-        if probe.nbytes > self._plan.budget.memory and not probe.refused:
+        if probe.nbytes > self.plan.budget.memory and not probe.refused:
             raise CannotRun(
                 f"the sizes of --cuda-at need {probe.nbytes:,} bytes of buffers: raise --cuda-memory"
             )
-        reply = self._worker.examine(Request(self.case_sizes.named(sizes), exhaustive=True))
+        reply = self.worker.examine(Request(self.case_sizes.named(sizes), exhaustive=True))
+        return self._conclude_at(sizes, reply)
+
+    def add_to_requested(self, sizes: Sizes, special: Reply) -> Conclusion:
+        return self._conclude_at(sizes, _worse(self.examples[sizes].reply, special))
+
+    def _conclude_at(self, sizes: Sizes, reply: Reply) -> Conclusion:
         example = self._keep(sizes, Origin.REQUESTED, reply)
         bugs = [Bug(example.bug, example.reply.is_excused, sizes, sizes, None)] if example.bug else []
         return Conclusion(bugs, None, {})
@@ -106,9 +155,12 @@ class CaseSearch:
 
     def order(self, sizes: Sizes) -> tuple[int, Sizes]:
         """Of sizes that have run, the smallest first."""
+        return self.probe(sizes).nbytes, sizes
+
+    def probe(self, sizes: Sizes) -> Probe:
         probe = self._probe(sizes)
         assert probe is not None
-        return probe.nbytes, sizes
+        return probe
 
     def _confirmed(self, bugs: Iterable[Bug]) -> list[Bug]:
         """With every check, a wrong value at a large size may prove to be the race seen at a small one."""
@@ -129,15 +181,17 @@ class CaseSearch:
         amended = replace(reply, checks=reply.checks | {check}, findings=tuple(found))
         return self._keep(sizes, example.origin, amended)
 
-    def _run(self, sizes: Sizes, origin: Origin, thorough: bool) -> Result:
-        probe = self._probe(sizes)
-        assert probe is not None
-        request = self._checker.limit(
-            self._plan.request(self.case_sizes.named(sizes), probe, thorough), origin
-        )
-        if sizes in self._first_steps and not self._plan.on_gpu:
-            request = replace(request, allowance=_FIRST_STEP_ALLOWANCE)
-        reply = self._worker.examine(
+    def _request(self, sizes: Sizes, origin: Origin, thorough: bool) -> Request:
+        request = self.plan.request(self.case_sizes.named(sizes), self.probe(sizes), thorough)
+        if origin is Origin.REQUESTED:
+            return Request(request.sizes)
+        if sizes in self._first_steps and not self.plan.on_gpu:
+            return replace(request, allowance=_FIRST_STEP_ALLOWANCE)
+        return self._checker.limit(request, origin)
+
+    def _run(self, sizes: Sizes, origin: Origin, thorough: bool, more: MoreData | None = None) -> Result:
+        probe, request = self.probe(sizes), self._request(sizes, origin, thorough)
+        reply = self.worker.examine(
             request if self.would_pass == frozenset() else replace(request, audit=True)
         )
         reply = self._checker.charge(request, reply, probe)
@@ -146,6 +200,8 @@ class CaseSearch:
             raise CannotRun(reply.skipped)
         if (lazy := reply.audit.would_pass) is not None:
             self.would_pass = lazy if self.would_pass is None else self.would_pass & lazy
+        if more and (reply.is_excused or reply.verdict is Verdict.PASS):
+            reply = _worse(reply, more(sizes, origin))
         if reply.verdict.is_failure and not reply.is_excused:
             # A check that was left out might give the verdict on record.
             listed = (
@@ -158,12 +214,12 @@ class CaseSearch:
         example = self._keep(sizes, origin, reply)
         return Result(
             bug=example.bug,
-            work=self._plan.work_done(reply, probe),
+            work=self.plan.work_done(reply, probe),
             excused=example.reply.is_excused,
-            needs_thorough=reply.kind is not request.kinds[0],
+            needs_thorough=reply.kind in BASIC_KINDS[1:],
             skipped=too_large,
             inconclusive=reply.verdict is Verdict.SKIPPED,
-            capped_work=self._plan.checker_work(reply, probe),
+            capped_work=self.plan.checker_work(reply, probe),
             strides=self.case_sizes.strides_in(reply.trace),
         )
 
@@ -177,16 +233,23 @@ class CaseSearch:
         lacks_races = reply.obstacle is Obstacle.BUDGET and reply.verdict.rank >= Verdict.TIMEOUT.rank
         if not lacks_bounds and not lacks_races:
             return reply
-        again = self._worker.examine(Request(sizes, (reply.kind,), Bounds.DEBUG, allowance=_REPLAY_ALLOWANCE))
+        request = Request(sizes, (reply.kind,), Bounds.DEBUG, allowance=_REPLAY_ALLOWANCE)
+        if reply.kind in BASIC_KINDS:
+            again = self.worker.examine(request)
+        else:
+            again = self.worker.examine_special(request, reply.scenario)
         return again if again.verdict.rank <= reply.verdict.rank else reply
 
-    def _keep(self, sizes: Sizes, origin: Origin, reply: Reply) -> Example:
-        self.warnings |= reply.audit.warnings
+    def note_known_failures(self, sizes: Sizes, reply: Reply) -> None:
         if reply.verdict.is_failure:
             entries = entries_at(self.case_sizes.scope(sizes)).items()
             self.shown.update(
                 index for index, entry in entries if any(is_named_by(entry, each) for each in reply.findings)
             )
+
+    def _keep(self, sizes: Sizes, origin: Origin, reply: Reply) -> Example:
+        self.warnings |= reply.audit.warnings
+        self.note_known_failures(sizes, reply)
         if reply.is_excused and self.case.expect and Check.VALUES not in {*reply.checks, *reply.dropped}:
             reply = reply.without([Check.VALUES], NOT_JUDGED)
         earlier = self.examples.get(sizes)
@@ -196,3 +259,9 @@ class CaseSearch:
         if self._progress:
             self._progress(example.record())
         return example
+
+
+def _worse(basic: Reply, special: Reply) -> Reply:
+    """With the work of both. `basic` is a pass or an excused failure."""
+    is_news = special.verdict.is_failure and not (special.is_excused and basic.is_excused)
+    return replace(special if is_news else basic, work=basic.work + special.work, audit=basic.audit)

@@ -17,8 +17,8 @@ _MOST_ELEMENTS_A_THREAD = 32
 
 
 def likely_cause(finding: Finding, data: Data, pattern: Formula | None, case_sizes: CaseSizes) -> str | None:
-    if finding.verdict is Verdict.WRONG_VALUE and pattern and data.has_ties():
-        return None  # Which of two equal values wins turns on the sizes too, and looks like any of these.
+    if data.is_special or (finding.verdict is Verdict.WRONG_VALUE and pattern and data.has_ties()):
+        return None  # Whether a tie or a zero does harm turns on the sizes too, and looks like any of these.
     failure = _Failure(finding.verdict, finding.buffer, dict(data.scope.sizes), case_sizes)
     try:
         alternatives = pattern.alternatives if pattern else []

@@ -2,12 +2,13 @@
 
 import shlex
 from collections.abc import Iterable
+from dataclasses import replace
 
 from cuda_harness.example.data import Data
 from cuda_harness.example.request import Obstacle
 from cuda_harness.findings import Check, Verdict
-from cuda_harness.report.record import Failure, Note, Outcome, SizeRange, Smallest, TestRecord
-from cuda_harness.report.words import sizes_text
+from cuda_harness.report.record import Caution, Failure, Note, Outcome, SizeRange, Smallest, TestRecord
+from cuda_harness.report.words import first_line, sizes_text
 from cuda_harness.runner.case_search import CaseSearch
 from cuda_harness.runner.causes import likely_cause
 from cuda_harness.runner.examples import Example
@@ -38,6 +39,43 @@ def record_failures(
         record.pattern = str(conclusion.pattern) if conclusion.pattern else None
         if record.failures[0].known_reason is None:
             record.outcome = Outcome.FAILED
+
+
+def record_values(record: TestRecord, case_search: CaseSearch) -> None:
+    """Apart from the failures, since it runs kernels, which a test that was cut short must not."""
+    for index, sizes in enumerate(case_search.known_sizes(each.sizes for each in record.failures)):
+        example = case_search.examples[sizes]
+        values = case_search.worker.values_that_matter(example.sizes, example.reply)
+        record.failures[index] = replace(record.failures[index], values=values)
+
+
+def record_cautions(
+    record: TestRecord,
+    case_search: CaseSearch,
+    examples: Iterable[Example],
+    settings: Settings,
+    reproduce: str,
+) -> None:
+    for example in examples:
+        reply, worst = example.reply, example.findings[0]
+        record.cautions.append(
+            Caution(
+                data=reply.kind.value,
+                verdict=reply.verdict,
+                sizes=example.sizes,
+                message=worst.details.get("worst", worst.message),
+                values=case_search.worker.values_that_matter(example.sizes, reply),
+                locations=worst.locations,
+                reproduce=f"{reproduce} {shlex.join(_flags(example, settings))}",
+            )
+        )
+        if (index := worst.known_failure) is not None and index not in case_search.shown:
+            case_search.shown.add(index)
+            reason = first_line(case_search.case.known_failures[index].reason)
+            record.warnings.append(
+                f"the known failure `{reason}` matched only on {reply.kind.phrase}: "
+                "make that must-pass under `extremes`, or take the entry out"
+            )
 
 
 def record_outcome(
@@ -88,17 +126,28 @@ def _outcome(
     return Outcome.KNOWN_FAILURE if record.failures else Outcome.PASSED, None
 
 
+def _flags(example: Example, settings: Settings) -> list[str]:
+    at = ",".join(f"{name}={value}" for name, value in example.sizes.items())
+    return [
+        *(["--cuda-at", at] if at else []),
+        "--cuda-seed",
+        str(example.reply.scenario.seed(settings.seed)),
+    ]
+
+
 def _failure(
     bug: Bug, case_search: CaseSearch, conclusion: Conclusion, settings: Settings, reproduce: str
 ) -> Failure:
     case_sizes, example = case_search.case_sizes, case_search.examples[bug.smallest]
     findings = example.findings
-    at = ",".join(f"{name}={value}" for name, value in example.sizes.items())
-    flags = [*(["--cuda-at", at] if at else []), "--cuda-seed", str(settings.seed)]
+    flags = _flags(example, settings)
     flags += ["--runxfail"] if example.reply.is_excused else []
     flags += ["--cuda-sanitize"] if Check.SANITIZER in example.reply.checks else []
-    data = Data(case_sizes.scope(bug.smallest), example.reply.kind)
-    has_data = findings[0].verdict.rank > Verdict.OUT_OF_BOUNDS_READ.rank and data.is_of_its_kind()
+    seed = example.reply.scenario.seed(settings.seed)
+    data = Data(case_sizes.scope(bug.smallest).at(example.sizes, seed), example.reply.kind)
+    has_data = data.is_special or (
+        findings[0].verdict.rank > Verdict.OUT_OF_BOUNDS_READ.rank and data.is_of_its_kind()
+    )
     known = findings[0].known_failure
     return Failure(
         sizes=example.sizes,

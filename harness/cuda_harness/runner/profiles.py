@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from cuda_harness.example.request import Bounds, DataKind, Reply, Request
+from cuda_harness.example.request import BASIC_KINDS, Bounds, Reply, Request
 from cuda_harness.findings import Verdict
 from cuda_harness.runner.environment import Environment
 from cuda_harness.runner.settings import Settings
@@ -16,7 +16,6 @@ _STEPS_PER_WORK = 2
 _HOST_CALL = 25_000
 _ENOUGH_TO_SEE_A_HANG = 2**33
 """Instructions. With fewer, an endless loop would look like a size that is too large."""
-_ALL_KINDS = tuple(DataKind)
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,7 @@ class Plan:
     def request(self, sizes: dict[str, int], probe: Probe, thorough: bool) -> Request:
         return Request(
             sizes,
-            kinds=_ALL_KINDS if thorough else _ALL_KINDS[:1],
+            kinds=BASIC_KINDS if thorough else BASIC_KINDS[:1],
             bounds=Bounds.DEBUG if probe.nbytes <= _DEBUG_BOUNDS_BYTES else Bounds.OPTIMIZED,
             races=probe.work <= self.emulation,
             allowance=self.emulation,

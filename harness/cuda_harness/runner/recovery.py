@@ -11,14 +11,22 @@ from cuda_harness.example.checks import RACE_CHECKS
 from cuda_harness.example.data import Data
 from cuda_harness.example.excuses import excused
 from cuda_harness.example.geometry import planned_launches
-from cuda_harness.example.request import Bounds, DataKind, Reply, Request, Work
+from cuda_harness.example.request import BASIC_KINDS, Bounds, DataKind, Reply, Request, Scenario, Work
 from cuda_harness.findings import Check, Finding, Verdict
+from cuda_harness.report.words import first_line
 from cuda_harness.spec import Scope
 from cuda_harness.spec.span import shown
 from cuda_harness.worker.channel import Test
 from cuda_harness.worker.supervisor import Worker, WorkerLost
 
 SIGNALS_OF_A_FAULT = {Signals.SIGSEGV, Signals.SIGBUS, Signals.SIGILL, Signals.SIGFPE, Signals.SIGABRT}
+_HARMLESS = {
+    Verdict.OUT_OF_BOUNDS_WRITE,
+    Verdict.OUT_OF_BOUNDS_READ,
+    Verdict.UNWRITTEN_OUTPUT,
+    Verdict.WRONG_VALUE,
+}
+_STEPS_FOR_A_TRIAL = 10**8
 
 
 class RestartingWorker:
@@ -33,6 +41,31 @@ class RestartingWorker:
         except WorkerLost as loss:
             reply = self._recover(request, loss)
             return replace(reply, work=reply.work + Work(cost_a_worker=True))
+
+    def examine_special(self, request: Request, scenario: Scenario) -> Reply:
+        """The case never promised that its reference could take this data, so nothing here is an error."""
+        request = request.on(scenario)
+        try:
+            reply = self.examine(request)
+            if reply.work.cost_a_worker and reply.verdict in (Verdict.TIMEOUT, Verdict.HOST_ERROR):
+                # The worker did not live to say whether there was an answer to give.
+                no_kernel = self.examine(replace(request, bounds=Bounds.OFF, values=False, races=False))
+                reply = replace(no_kernel, work=reply.work) if no_kernel.skipped else reply
+        except CaseError as error:
+            lost = isinstance(error.__context__, WorkerLost)
+            reply = Reply(skipped=first_line(str(error)), work=Work(1, cost_a_worker=lost))
+        return replace(reply, kind=scenario.kind, draw=scenario.draw)
+
+    def values_that_matter(self, sizes: dict[str, int], reply: Reply) -> str:
+        """For a failure that can be run again and again without harm."""
+        verdicts = {Verdict.WRONG_VALUE} if reply.kind in BASIC_KINDS else _HARMLESS
+        if reply.verdict not in verdicts or reply.work.cost_a_worker:
+            return ""
+        request = Request(sizes, races=False, allowance=_STEPS_FOR_A_TRIAL, explain=reply.verdict)
+        try:
+            return self._worker.examine(self._test, request.on(reply.scenario)).values
+        except (WorkerLost, CaseError):
+            return ""
 
     def observe(self, sizes: dict[str, int]) -> Reply | None:
         """A dry run; None if the host code did not survive it, or cannot be given these sizes."""

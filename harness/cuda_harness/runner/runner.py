@@ -8,7 +8,14 @@ from cuda_harness.errors import CaseError, Unavailable
 from cuda_harness.report.record import ExampleRecord, Outcome, TestRecord
 from cuda_harness.runner.case_search import CannotRun, CaseSearch
 from cuda_harness.runner.case_sizes import CaseSizes
-from cuda_harness.runner.conclusion import record_examples, record_failures, record_outcome
+from cuda_harness.runner.conclusion import (
+    record_cautions,
+    record_examples,
+    record_failures,
+    record_outcome,
+    record_values,
+)
+from cuda_harness.runner.data_search import DataSearch
 from cuda_harness.runner.environment import Environment, open_backend
 from cuda_harness.runner.profiles import plan_for
 from cuda_harness.runner.recovery import RestartingWorker
@@ -87,12 +94,14 @@ class Runner:
         self, record: TestRecord, case_search: CaseSearch, first: Sequence[Mapping[str, int]], reproduce: str
     ) -> None:
         settings = self._settings
+        data_search = DataSearch(case_search, settings)
         try:
             conclusion = (
                 case_search.explore(settings, first)
                 if settings.at is None
                 else case_search.run_at(settings.at)
             )
+            conclusion = data_search.extend(conclusion, first)
             if settings.sanitize:
                 test = Test(case_search.case, record.variant, settings.seed)
                 conclusion = second_opinion(case_search, conclusion, test, settings)
@@ -105,4 +114,7 @@ class Runner:
             raise
         record_examples(record, case_search)
         record_failures(record, case_search, conclusion, settings, reproduce)
+        record_values(record, case_search)
+        record_cautions(record, case_search, data_search.cautions, settings, reproduce)
         record_outcome(record, case_search, conclusion, settings)
+        record.not_run += data_search.not_run()

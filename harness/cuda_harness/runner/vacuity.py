@@ -6,7 +6,7 @@ from operator import itemgetter
 
 from cuda_harness.example.checks import PARTLY_JUDGED
 from cuda_harness.example.data import Data
-from cuda_harness.example.request import DataKind, LazyPass
+from cuda_harness.example.request import BASIC_KINDS, LazyPass
 from cuda_harness.findings import Check, Verdict
 from cuda_harness.runner.case_search import CaseSearch
 from cuda_harness.runner.examples import Example
@@ -67,7 +67,7 @@ def _unused_launches(case_search: CaseSearch, ran: dict[Sizes, Example]) -> Iter
     case, case_sizes = case_search.case, case_search.case_sizes
 
     def ever_holds(when: Expression) -> bool:
-        kinds = list(DataKind) if case.buffers.keys() & set(when.names) else [DataKind.MIXED]
+        kinds = BASIC_KINDS if case.buffers.keys() & set(when.names) else BASIC_KINDS[:1]
         data = (Data(case_sizes.scope(sizes), kind) for sizes in ran for kind in kinds)
         return any(each.scope.holds(when, each.initial) for each in data)
 

@@ -5,7 +5,7 @@ from cuda_harness.search.budget import THOROUGH, WORK_PER_SECOND, Budget
 from cuda_harness.search.history import within
 from cuda_harness.search.problem import Bug, Conclusion, Origin, Probe, Problem, Result
 from cuda_harness.search.space import NothingAdmissible
-from cuda_harness.search.stages import search
+from cuda_harness.search.stages import follow_up, search, smallest_like
 
 __all__ = [
     "THOROUGH",
@@ -20,6 +20,8 @@ __all__ = [
     "Problem",
     "Result",
     "Sizes",
+    "follow_up",
     "search",
+    "smallest_like",
     "within",
 ]

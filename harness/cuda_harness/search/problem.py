@@ -88,3 +88,5 @@ class Conclusion:
     """Passes that had only a light run."""
     out_of_time: bool = False
     """The deadline ended the sweep between the boundaries."""
+    boundary_passes: Mapping[Sizes, float] = field(default_factory=dict)
+    """Each with the work of a light run. Where `require` admits few boundaries, other passes too."""

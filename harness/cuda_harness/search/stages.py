@@ -6,11 +6,14 @@ from random import Random
 from cuda_harness.search.axis import Sizes
 from cuda_harness.search.budget import Budget, StageBudgets, WorkBudget
 from cuda_harness.search.draws import draw
-from cuda_harness.search.history import History, Symptom
+from cuda_harness.search.formula import Formula
+from cuda_harness.search.history import History, Symptom, symptom_of
 from cuda_harness.search.pattern import find_pattern
 from cuda_harness.search.problem import Bug, Conclusion, Origin, Problem
 from cuda_harness.search.shrink import Shrinker, nearest_pass
 from cuda_harness.search.sweep import confirm_the_largest, sweep_between, sweep_boundaries
+
+_FEW = 8
 
 
 def search(
@@ -33,22 +36,52 @@ def search(
     if sweep and all(symptom.excused for symptom in history.failures):
         confirm_the_largest(history, shrinking.share(0.5))
 
-    shrunk: dict[Symptom, Sizes] = {}
-    _shrink_all(history, shrunk, shrinking.share(0.8))
-    pattern = find_pattern(history, budgets.pattern, rng)
-    # Testing the pattern may turn up another bug, or a smaller example of a known one.
-    examples = len(history.results)
-    _shrink_all(history, shrunk, shrinking)
-    if pattern and len(history.results) > examples and not pattern.agrees_with(history.failed):
-        pattern = None
-
+    pattern = _shrink_and_fit(history, budgets, rng)
     return Conclusion(
         bugs=_bugs(history),
         pattern=pattern,
         left_out={sizes: reason for sizes, reason in left_out.items() if not history.has_run(sizes)},
         light=history.provisional,
         out_of_time=out_of_time,
+        boundary_passes=_boundary_passes(history),
     )
+
+
+def follow_up(problem: Problem, budget: Budget, *, seed: int, first: Iterable[Sizes]) -> Conclusion:
+    """A search that explores nothing, for failures that are already known to lie at `first`."""
+    history, budgets = History(problem, budget), StageBudgets.of(budget)
+    _replay(history, first, budgets.exploring)
+    _run_the_smallest(history, budgets.exploring)
+    pattern = _shrink_and_fit(history, budgets, Random(seed))
+    return Conclusion(_bugs(history), pattern, {})
+
+
+def smallest_like(problem: Problem, budget: Budget, failure: Sizes) -> Sizes:
+    """The smallest sizes found that show the same bug, for the work of exploring."""
+    history, work_budget = History(problem, budget), StageBudgets.of(budget).exploring
+    symptom = symptom_of(history.run_regardless(failure, Origin.SHRINK, work_budget, thorough=True))
+    assert symptom is not None
+    Shrinker(history, symptom, work_budget).shrink()
+    return history.smallest(symptom)
+
+
+def _shrink_and_fit(history: History, budgets: StageBudgets, rng: Random) -> Formula | None:
+    shrunk: dict[Symptom, Sizes] = {}
+    _shrink_all(history, shrunk, budgets.shrinking.share(0.8))
+    pattern = find_pattern(history, budgets.pattern, rng)
+    # Testing the pattern may turn up another bug, or a smaller example of a known one.
+    examples = len(history.results)
+    _shrink_all(history, shrunk, budgets.shrinking)
+    if pattern and len(history.results) > examples and not pattern.agrees_with(history.failed):
+        return None
+    return pattern
+
+
+def _boundary_passes(history: History) -> dict[Sizes, float]:
+    rungs = [set(axis.rungs) for axis in history.space.axes]
+    passes = [sizes for sizes, result in history.results.items() if result.bug is None]
+    on_rungs = [sizes for sizes in passes if all(map(set.__contains__, rungs, sizes))]
+    return {sizes: history.costs.estimate(sizes) for sizes in (on_rungs if len(on_rungs) >= _FEW else passes)}
 
 
 def _replay(history: History, regressions: Iterable[Sizes], work_budget: WorkBudget) -> None:

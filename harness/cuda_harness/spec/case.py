@@ -106,6 +106,18 @@ class KnownFailure:
         return all(verdict.is_about_values for verdict in self.verdicts)
 
 
+class Policy(StrEnum):
+    """What a failure on an extreme kind of data means."""
+
+    MUST_PASS = "must-pass"
+    CAUTION = "caution"
+    OFF = "off"
+
+
+EXTREMES = {**dict.fromkeys(("ties", "huge", "tiny", "masked"), Policy.CAUTION), "nan": Policy.OFF}
+"""With their defaults."""
+
+
 @dataclass(frozen=True)
 class Reference:
     """The case's `reference.py`, as it was when the spec was loaded."""
@@ -135,6 +147,7 @@ class Case:
     calls: tuple[CallSpec, ...]
     """A case has only one of these three."""
     expect: tuple[Expectation, ...]
+    extremes: dict[str, Policy]
     allow: frozenset[Verdict]
     known_failures: tuple[KnownFailure, ...]
 

@@ -11,11 +11,13 @@ from cuda_harness.spec import hints
 from cuda_harness.spec.buffers import parse_buffer
 from cuda_harness.spec.calls import parse_calls
 from cuda_harness.spec.case import (
+    EXTREMES,
     Case,
     Expectation,
     KnownFailure,
     LaunchSpec,
     Name,
+    Policy,
     Reference,
     Role,
     SizeSpec,
@@ -31,7 +33,7 @@ from cuda_harness.spec.variants import literal, parse_variants
 
 KEYS = (
     *("format", "description", "source", "options", "sizes", "variants", "let", "require", "defines"),
-    *(*Role, "symbols", "launch", "call", "expect", "tolerance", "allow", "known_failures"),
+    *(*Role, "symbols", "launch", "call", "expect", "tolerance", "extremes", "allow", "known_failures"),
 )
 
 
@@ -80,6 +82,7 @@ def build_case(root: Node, name: str, path: Path, reference: Reference | None) -
         launch_loop=Expression.of(launch) if isinstance(launch, Text) else None,
         calls=parse_calls(spec["call"]) if "call" in spec else (),
         expect=tuple(_expectation(*entry, spec.get("tolerance")) for entry in entries(spec.get("expect"))),
+        extremes=EXTREMES | _extremes(spec.get("extremes")),
         allow=_verdicts(spec.get("allow")),
         known_failures=tuple(map(_known_failure, listed(spec.get("known_failures")))),
     )
@@ -180,6 +183,20 @@ def _expectation(key: Text, node: Node, tolerance: Node | None) -> Expectation:
     rtol, atol = _optional(entry, "rtol"), _optional(entry, "atol")
     inherited = tuple(bound for bound in ("rtol", "atol") if bound in entry and bound not in own)
     return Expectation(Expression.of(key), value, rtol, atol, nan, inherited)
+
+
+def _extremes(node: Node | None) -> dict[str, Policy]:
+    policies = {}
+    for kind, value in fields(node, EXTREMES).items() if node else ():
+        # A program that reads and rewrites YAML turns a bare `off` into `false`.
+        word = Policy.OFF if literal(value) is False else text(value).value
+        if word not in list(Policy):
+            hint = (
+                f"{did_you_mean(word, [each.value for each in Policy])}The choices are {', '.join(Policy)}."
+            )
+            raise value.span.error(f"unknown choice {word!r}", hint)
+        policies[kind] = Policy(word)
+    return policies
 
 
 def _verdicts(node: Node | None) -> frozenset[Verdict]:

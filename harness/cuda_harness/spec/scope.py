@@ -31,15 +31,15 @@ class Scope:
         self.case = case
         self.sizes = sizes
         self._variant = variant
-        self._seed = seed
+        self.seed = seed
         self._values: dict[str, Any] = {**variant, **sizes}
         self._globals = global_names(case.reference)
         self._steady: dict[tuple[object, str], Any] = {}
         self._entropy: int | None = None
 
-    def at(self, sizes: Mapping[str, int]) -> "Scope":
+    def at(self, sizes: Mapping[str, int], seed: int | None = None) -> "Scope":
         """The same variant at other sizes."""
-        scope = Scope(self.case, self._variant, sizes, self._seed)
+        scope = Scope(self.case, self._variant, sizes, self.seed if seed is None else seed)
         scope._steady = self._steady
         return scope
 
@@ -64,11 +64,13 @@ class Scope:
         expression: Expression,
         buffers: BufferLookup | None = None,
         rng: np.random.Generator | None = None,
+        quiet: bool = True,
     ) -> Any:
+        """Unless `quiet`, the caller's `np.errstate` holds."""
         names = self.bind(expression, buffers, rng)
         try:
             # Most are only names, and quieting NumPy takes longer than they do.
-            return (eval if expression.only_names else _quiet_eval)(expression.code, names)
+            return (_quiet_eval if quiet and not expression.only_names else eval)(expression.code, names)
         except (Exception, SystemExit) as error:
             raise self.raised(expression.span, error) from None
 
@@ -119,7 +121,7 @@ class Scope:
     def entropy(self, label: str) -> int:
         """128 bits that depend on the seed, the sizes and `label` alone."""
         if self._entropy is None:
-            self._entropy = _digest(repr((self._seed, sorted(self.sizes.items()))))
+            self._entropy = _digest(repr((self.seed, sorted(self.sizes.items()))))
         return self._entropy ^ _digest_of_label(label)
 
     def error(self, span: Span, problem: str, hint: str = "") -> CaseError:
