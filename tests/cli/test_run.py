@@ -34,6 +34,18 @@ int main(int argc, char** argv) {
     return argc - 2;
 }
 """
+GARBAGE_COUNT = """
+__global__ void look(const int* count) {
+    for (int i = 0; i < *count; i++) {}
+}
+
+int main() {
+    int* count;
+    cudaMalloc(&count, sizeof *count);
+    look<<<1, 1>>>(count);
+    return cudaFree(count);
+}
+"""
 
 
 @pytest.fixture(scope="module")
@@ -42,6 +54,7 @@ def folder(tmp_path_factory):
     (path / "my include").mkdir()
     (path / "my include/length.h").write_text("#define LENGTH (HALF + HALF)")
     (path / "sum.cu").write_text(PROGRAM)
+    (path / "count.cu").write_text(GARBAGE_COUNT)
     (path / "kernel.cu").write_text("__global__ void k() {}")
     return path
 
@@ -87,6 +100,11 @@ def test_an_uninitialised_read_counts_only_if_it_reaches_memory(run):
     assert "note: sum read part[4] before anything wrote it" in harmless.stderr
     assert "uninitialized-read: sum read part[4]" in harmful.stderr
     assert harmful.stdout == "from the kernel\ntotal 9\n"
+
+
+def test_an_uninitialised_read_counts_too_if_other_garbage_would_cause_a_fault(run):
+    result = run(file="count.cu")
+    assert (result.returncode, "uninitialized-read: look read count[0]" in result.stderr) == (1, True)
 
 
 @pytest.mark.parametrize(

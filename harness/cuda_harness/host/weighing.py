@@ -21,7 +21,7 @@ _FIRST_LAUNCHES = 3
 
 
 class Weigher:
-    """Repeats a launch with other poisons, and sees whether it then writes anything else.
+    """Repeats a launch with other poisons, and sees whether it then writes or breaks anything else.
 
     That takes a copy of memory from before. A large one is kept only for a kernel's first few launches,
     and for the next one after a read that could not be weighed.
@@ -39,6 +39,7 @@ class Weigher:
         self._launches[launch.kernel] += 1
         is_cheap = sum(buffer.raw.size for buffer in buffers) <= _CHEAP_BYTES
         before = _Snapshot(buffers) if is_cheap or self._launches[launch.kernel] <= _FIRST_LAUNCHES else None
+        steps = self._machine.steps
         findings = self._machine.launch(launch, footprints)
         reads = [each for each in findings if each.verdict is Verdict.UNINITIALIZED_READ]
         places = launch.kernel, launch.grid, launch.block, *(each.locations for each in reads)
@@ -47,27 +48,28 @@ class Weigher:
                 self._launches[launch.kernel] = 0
             else:
                 self._times_weighed[places] += 1
-                self._verdicts[places] = self._matters(launch, before, _Snapshot(buffers))
+                self._verdicts[places] = self._matters(launch, findings, self._machine.steps - steps, before)
         is_harmless = not self._verdicts.get(places)
         return [replace(each, noted=is_harmless) if each in reads else each for each in findings]
 
-    def _matters(self, launch: Launch, before: "_Snapshot", after: "_Snapshot") -> bool:
+    def _matters(self, launch: Launch, usual: list[Finding], steps: int, before: "_Snapshot") -> bool:
+        """A loop whose length is garbage need not run to its end to show it."""
+        after, verdicts = _Snapshot(before.buffers), {each.verdict for each in usual}
         try:
             for poison in _OTHER_POISONS:
                 before.restore(poison)
-                self._machine.set_poison(poison)
                 with _silence():
-                    self._machine.launch(launch)
-                if not after.still_holds():
+                    again = self._machine.repeat(launch, poison, 16 * steps + 10**8)
+                if not after.still_holds() or any(each.verdict not in verdicts for each in again):
                     return True
             return False
         finally:
-            self._machine.set_poison(self._machine.poison)
             after.restore()
 
 
 class _Snapshot:
     def __init__(self, buffers: list[Buffer]) -> None:
+        self.buffers = buffers
         self._saved = [(each, each.raw.copy(), each.written_in(slice(0, each.raw.size))) for each in buffers]
 
     def restore(self, poison: int | None = None) -> None:

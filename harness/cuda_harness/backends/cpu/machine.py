@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
+from msgspec.structs import replace
 
 from cuda_harness.backends.buffer import Buffer
 from cuda_harness.backends.cpu import native
@@ -129,9 +130,16 @@ class CpuMachine(Machine):
             return ()
         return tuple(order for order, needed in _MATTERS_WHERE.items() if found & needed)
 
-    def set_poison(self, poison: int) -> None:
-        """Of shared memory, locals and registers, in the launches to come."""
+    def repeat(self, launch: Launch, poison: int, steps_per_block: int) -> list[Finding]:
+        """With another poison in shared memory, locals and registers."""
+        usual = self._conditions
+        self._conditions = replace(usual, steps_per_block=steps_per_block)
         self._runtime.harness_set_poison(poison)
+        try:
+            return self.launch(launch)
+        finally:
+            self._conditions = usual
+            self._runtime.harness_set_poison(self.poison)
 
     @cached_property
     def _shaken_program(self) -> object:
