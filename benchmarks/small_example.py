@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from statistics import median
 from typing import Literal
 
@@ -21,7 +21,8 @@ _RANDOM = np.random.default_rng(0)
 
 
 def measure() -> Iterator[Row]:
-    ours = _harness(SAXPY, "gpu")
+    with _harness(SAXPY, "gpu") as run:
+        [ours] = _milliseconds_each(run)
     loop = _pycuda_loop()
     yield at_most(
         "one small example over a PyCUDA loop", ours / loop, 2, "x", f"{ours:.3f} and {loop:.3f} ms"
@@ -33,23 +34,28 @@ def measure() -> Iterator[Row]:
 
 
 def measure_calls(backend: Backend) -> Iterator[Row]:
-    launch, call = _harness(SAXPY, backend), _harness("benchmarks/cases/saxpy_call", backend)
+    with _harness(SAXPY, backend) as launches, _harness("benchmarks/cases/saxpy_call", backend) as calls:
+        launch, call = _milliseconds_each(launches, calls)
     what = f"one small example with `call` over the same with `launch`, on the {backend.upper()}"
     yield at_most(what, call / launch, 2, "x", f"{call:.3f} and {launch:.3f} ms")
 
 
-def _milliseconds_each(run: Callable[[int], None], sizes: range = range(1, 1001)) -> float:
-    def batch() -> float:
+def _milliseconds_each(*runs: Callable[[int], None], sizes: range = range(1, 1001)) -> list[float]:
+    """They take turns, as a shared machine's speed drifts."""
+
+    def batch(run: Callable[[int], None]) -> float:
         start = time.perf_counter()
         for n in sizes:
             run(n)
         return (time.perf_counter() - start) * 1000 / len(sizes)
 
-    run(1)
-    return median(batch() for _ in range(3))
+    for run in runs:
+        run(1)
+    return list(map(median, zip(*([batch(run) for run in runs] for _ in range(3)), strict=True)))
 
 
-def _harness(folder: str, backend: Backend) -> float:
+@contextmanager
+def _harness(folder: str, backend: Backend) -> Iterator[Callable[[int], None]]:
     """Through the worker process: data, the checked and the plain build, the reference, the comparison."""
     test = last_variant(folder)
     with closing(open_backend(Settings(backend=backend))[1]) as worker:
@@ -58,7 +64,7 @@ def _harness(folder: str, backend: Backend) -> float:
             reply = worker.examine(test, Request({"n": n}, (DataKind.MIXED,), races=False))
             assert reply.verdict is Verdict.PASS and reply.checks >= {Check.BOUNDS, Check.VALUES}
 
-        return _milliseconds_each(run)
+        yield run
 
 
 def _pycuda_loop() -> float:
@@ -73,7 +79,7 @@ def _pycuda_loop() -> float:
         saxpy(*arguments, block=(256, 1, 1), grid=(-(-n // 256), 1))
         assert np.allclose(z, 2.5 * x + y)
 
-    return _milliseconds_each(run)
+    return _milliseconds_each(run)[0]
 
 
 def _kernel_tuner(language: str) -> float:
@@ -85,4 +91,4 @@ def _kernel_tuner(language: str) -> float:
         final = run_kernel("saxpy", _SOURCE, n, arguments, {"block_size_x": 256}, lang=language, quiet=True)
         assert np.allclose(final[-1], 2.5 * x + y)
 
-    return _milliseconds_each(run, range(1, 1001, 100))
+    return _milliseconds_each(run, sizes=range(1, 1001, 100))[0]
