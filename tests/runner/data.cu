@@ -93,6 +93,12 @@ KERNEL(quantise, float, signed char) {
     EACH y[i] = rintf(x[i] / top * 127);
 }
 
+KERNEL(quantise_by_a_step, __half, signed char) {
+    float top = 1e-4f;
+    EACH top = fmaxf(top, fabsf(x[i]));
+    EACH y[i] = rintf(float(x[i]) / (top / 127));
+}
+
 KERNEL(bin_of, float, int) { EACH y[i] = fminf(fmaxf(floorf((x[i] + 2.7f) * (10 / 5.4f)), 0), 9); }
 
 KERNEL(scaled_halves, __half, __half) { EACH y[i] = __half(3) * x[i] + x[0]; }

@@ -61,6 +61,9 @@ INNOCENT = {
     + "extremes: {huge: off}",
     "a cube that overflows": spec("gelu", "0.5 * x * (1 + np.tanh(0.7978845608 * (x + 0.044715 * x**3)))"),
     "NaN cast to an integer": spec("quantise", "np.rint(x / abs(x).max() * 127).astype(int8)", y="int8[n]"),
+    "a tie that lies halfway between two steps": spec(
+        "quantise_by_a_step", "np.rint(x / (max(abs(x).max(), 1e-4) / 127))", "float16", "int8[n]"
+    ),
     "zero at the edge of a bin": spec(
         "bin_of", "np.clip(np.floor((x + 2.7) / 5.4 * 10), 0, 9)", y="int32[n]"
     ),
@@ -134,6 +137,13 @@ def test_nan_is_off_until_asked_for_and_off_silences_a_kind(search):
 def test_a_fill_is_never_replaced(search):
     text = LOGISTIC.replace("x: float32[n]", "x: float32[n] = rng.uniform(-1, 1, n)")
     assert search(text + "extremes: {huge: must-pass}", 1).outcome == "passed"
+
+
+def test_a_random_let_keeps_its_value_and_the_sizes_vary_the_style(search):
+    text = spec("logistic", "1 / (1 + np.exp(-x))", n="{min: 1, max: 64}") + "let: {unused: rng.random()}"
+    (caution,) = search(text, 1).cautions
+    assert settings_of(caution.reproduce)["seed"] == 0
+    assert search(text, 1, **settings_of(caution.reproduce)).cautions == [caution]
 
 
 def test_a_known_failure_may_need_extreme_data(search):

@@ -9,8 +9,8 @@ from msgspec import Struct
 
 from cuda_harness.backends.buffer import blank
 from cuda_harness.example.dtypes import Array, DType, has_nan, is_float, read_only
-from cuda_harness.example.request import BASIC_KINDS, DataKind
-from cuda_harness.example.seeded import ArrangedGenerator, rewound_generator, seed_array
+from cuda_harness.example.request import BASIC_KINDS, DataKind, has_draws
+from cuda_harness.example.seeded import ArrangedGenerator, rewound_generator, seed_array, untie_rows
 from cuda_harness.example.special import chosen_buffers, make_special, suits
 from cuda_harness.spec import Scope
 from cuda_harness.spec.case import BufferSpec, Role
@@ -130,8 +130,17 @@ class Data:
 
     def _seed(self, array: Array, name: str, rng: np.random.Generator) -> None:
         seed_array(array, DataKind.MIXED if self.is_special else self.kind, rng)
-        if self.is_special and name in chosen_buffers(self._suited_to(self.kind), self.scope.seed):
-            make_special(array, self.kind, self.scope.seed, rng)
+        if self.is_special:
+            # Without draws, only the sizes can vary the style.
+            seed = self.scope.seed if has_draws(self.scope.case) else self.scope.entropy("the style")
+            if name in chosen_buffers(self._suited_to(self.kind), seed):
+                make_special(array, self.kind, seed, rng)
+        elif self._may_give_indices():
+            untie_rows(array)
+
+    def _may_give_indices(self) -> bool:
+        outputs = (spec for spec in self.scope.case.buffers.values() if spec.role is Role.OUTPUT)
+        return any(self.layout(spec).dtype.kind in "iu" for spec in outputs)
 
 
 class BlankData(Data):

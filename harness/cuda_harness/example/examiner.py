@@ -22,7 +22,7 @@ from cuda_harness.example.host import Host
 from cuda_harness.example.launch_loop import LaunchLoop
 from cuda_harness.example.launches import LaunchList
 from cuda_harness.example.request import BASIC_KINDS, DataKind, Obstacle, Reply, Request, Scenario, Work
-from cuda_harness.example.shrinking import values_that_matter
+from cuda_harness.example.shrinking import can_shrink, values_that_matter
 from cuda_harness.example.special_values import Answers, NoAnswer
 from cuda_harness.findings import Finding, Verdict
 from cuda_harness.spec import Case, Scope
@@ -112,9 +112,11 @@ class Examiner:
             return checks.run(self.host_for(data)), executions.finish_kind()
         answers = Answers(data)  # First, so that the kernel never sees what the reference refuses.
         findings = checks.run(self.host_for(data))
-        if not all(map(answers.counts, findings)) or (not request.values and answers.are_partial):
+        counted = list(filter(answers.counts, findings))
+        is_refused = counted != findings and all(each.noted for each in counted)
+        if is_refused or (not request.values and answers.are_partial):
             raise NoAnswer("the reference has no single answer for some of it")
-        return findings, executions.finish_kind()
+        return counted, executions.finish_kind()
 
     def _explain(self, scope: Scope, request: Request) -> Reply:
         work = Work()
@@ -133,11 +135,13 @@ class Examiner:
             return next((f for f in reply.findings if f.verdict is request.explain and not f.noted), None)
 
         kind, values = request.kinds[0], ""
+        if not can_shrink(data := Data(scope, kind)):
+            return Reply()
         others = (replace(request, kinds=(other,)) for other in BASIC_KINDS if other is not kind)
         with suppress(OverBudget), np.errstate(all="ignore"):
             # What fails on every basic kind does not turn on the values.
             if kind not in BASIC_KINDS or not all(failure(each, None) for each in others):
-                values = values_that_matter(Data(scope, kind), partial(failure, request))
+                values = values_that_matter(data, partial(failure, request))
         return Reply(work=Work(cost_a_worker=self._backend.lost), values=values)
 
     def _is_settled(self, reply: Reply, request: Request) -> bool:

@@ -46,6 +46,11 @@ def special_kinds(case: Case) -> list[DataKind]:
     ]
 
 
+def has_draws(case: Case) -> bool:
+    """Another draw is another seed, with which such a `let` would make other buffers at the same sizes."""
+    return not any("rng" in value.names for value in case.let.values())
+
+
 class Scenario(NamedTuple):
     kind: DataKind
     draw: int = 0

@@ -27,6 +27,7 @@ _SPIKES = {
 }
 """The position and sign of each. The last element is in the tail of every axis."""
 
+_LONG_ROW = 64
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 _GENERATOR = np.random.Generator(np.random.PCG64(0))
 _STATE: Any = _GENERATOR.bit_generator.state
@@ -56,6 +57,14 @@ def _seed_floats(array: Array, kind: DataKind, rng: np.random.Generator) -> None
     np.add(values, start, out=array, casting="unsafe")
     for position, sign in _SPIKES[kind] if array.size else ():
         array.flat[position] = sign * rng.uniform(6, 8)
+
+
+def untie_rows(array: Array) -> None:
+    """In a long row of floats the largest may tie by chance, and a test of `ties` would then fail by luck."""
+    if array.dtype == _SINGLE and array.size and array.shape[-1] >= _LONG_ROW:
+        for find, way in ((np.argmax, np.inf), (np.argmin, -np.inf)):
+            places = find(array, axis=-1, keepdims=True)
+            np.put_along_axis(array, places, np.nextafter(np.take_along_axis(array, places, -1), way), -1)
 
 
 def _seed_integers(array: Array, kind: DataKind, rng: np.random.Generator) -> None:

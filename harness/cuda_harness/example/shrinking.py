@@ -3,7 +3,6 @@
 from bisect import bisect_left
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import partial
 
 import numpy as np
 
@@ -21,17 +20,23 @@ Place = tuple[str, int]
 _ALL_ALIKE = (DataKind.ZEROS, DataKind.CONSTANT, DataKind.TIES)
 _MOST_LISTED = 8
 _MOST_NAMED = 6
-_MOST_ELEMENTS = 1 << 18
+_MOST_ELEMENTS = 1 << 16
+_MOST_BYTES = 1 << 22
 _STEPS_IN_A_DECADE = 900
 """Numbers of three digits."""
+
+
+def can_shrink(data: Data) -> bool:
+    seeded = [data.layout(spec) for spec in data.scope.case.buffers.values() if spec.seeded]
+    is_plain = all(each.dtype.kind in "iub" or is_float(each.dtype) for each in seeded)
+    return (
+        is_plain and 0 < sum(each.count for each in seeded) <= _MOST_ELEMENTS and data.nbytes <= _MOST_BYTES
+    )
 
 
 def values_that_matter(data: Data, trial: Trial) -> str:
     """As in "x = [-inf, 0, -inf]: y[0] is nan, expected 0". Empty if they are many, or `trial` gives up."""
     seeded = {name: data.initial(name) for name, spec in data.scope.case.buffers.items() if spec.seeded}
-    is_plain = all(array.dtype.kind in "iub" or is_float(array.dtype) for array in seeded.values())
-    if not is_plain or not 0 < sum(array.size for array in seeded.values()) <= _MOST_ELEMENTS:
-        return ""
     with suppress(OverBudget):
         for filler in (0, 1):
             if text := _Shrinker(seeded, filler, data.kind, trial).shrink():
@@ -119,7 +124,10 @@ class _Shrinker:
     def _text(self, is_threshold: bool) -> str:
         assert self._finding is not None
         arrays = self._arrays(self._kept)
-        texts = list(map(partial(self._buffer_text, arrays), arrays))
+        telling = {name for (name, _), value in self._kept.items() if value not in (0, 1, -1)}
+        texts = [
+            self._buffer_text(arrays, name) for name in sorted(arrays, key=lambda name: name not in telling)
+        ]
         if not all(texts):
             return ""
         result = self._finding.details.get("worst", self._finding.message)

@@ -148,14 +148,15 @@ class SpecialJudge(Judge):
 
     def _rounded(self, misses: _Misses) -> Array | bool:
         """Where rounding may have moved the answer as far."""
-        if self._turns_on_ties or not np.isfinite(misses.errors).any():
+        dtype = misses.comparison.stored_as
+        if not np.isfinite(misses.errors).any() or (dtype is not None and not misses.tolerance.rtol):
             return False
-        if (dtype := misses.comparison.stored_as) is None:
+        if dtype is None or self._turns_on_ties:
             return self._at_an_edge(misses)
-        return bool(misses.tolerance.rtol) and misses.errors <= misses.allowed + self._leeway(misses, dtype)
+        return np.asarray(misses.errors <= misses.allowed + self._leeway(misses, dtype))
 
     def _at_an_edge(self, misses: _Misses) -> Array:
-        """Integers that come from a float at the edge of a bin. Equal floats stay equal."""
+        """Results that come from a float at the edge of a bin. Equal floats stay equal."""
 
         def shift(operation: np.ufunc, operands: tuple[float, float]) -> Array:
             values = (self._moved_by(partial(operation, operand)) for operand in operands)
@@ -192,7 +193,8 @@ class SpecialJudge(Judge):
         # Where tiny data gives zero, the reference itself has lost it, as in `exp(x) - 1`.
         is_small_by_chance = misses.expected == 0 if self._kind is DataKind.TINY else True
         leeway += self._basic_atol(misses.tolerance.rtol, dtype) * is_small_by_chance
-        return np.where(is_copy, 0, leeway)  # An input that is only chosen, as by a sort, is not rounded.
+        # An input that is only chosen, as by a sort, is not rounded, and in a narrow range the next is near.
+        return np.where(is_copy & (not self._is_out_of_scale), 0, leeway)
 
     def _basic_atol(self, rtol: float, dtype: DType) -> float:
         """An error that basic data may have is no worse because the answer is now small."""
@@ -261,7 +263,8 @@ class SpecialJudge(Judge):
 
         def untied(way: int, part: Array) -> Array:
             steps = 2.0**-50 * np.arange(1, part.size + 1)[::way].reshape(part.shape)
-            return np.where(np.isinf(part), part, part + np.maximum(np.abs(part), 1e-100) * steps)
+            finite = np.where(np.isinf(part), np.copysign(1e100, part), part)
+            return np.asarray(finite + np.maximum(np.abs(finite), 1e-100) * steps)
 
         first, last = (self._moved_by(partial(untied, way)) for way in (1, -1))
         if first is None or last is None:

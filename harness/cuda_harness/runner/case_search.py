@@ -87,8 +87,9 @@ class CaseSearch:
         """Shrinks the failures at `starts`, and looks for their pattern, with `more` in every example."""
         first = [*starts, *(bug.smallest for bug in earlier.bugs)]
         later = follow_up(self.problem(partial(self._run, more=more)), budget, seed=seed, first=first)
-        keys, pattern = {bug.key for bug in later.bugs}, later.pattern
-        bugs = [*self._confirmed(later.bugs), *(bug for bug in earlier.bugs if bug.key not in keys)]
+        bugs, pattern = self._confirmed(later.bugs), later.pattern
+        keys = {self.examples[bug.smallest].bug for bug in bugs}
+        bugs += (bug for bug in earlier.bugs if self.examples[bug.smallest].bug not in keys)
         if pattern and not all(pattern.holds(sizes) for sizes, each in self.examples.items() if each.bug):
             pattern = None
         # The passes that it contradicts never saw the data that fails.
@@ -200,7 +201,7 @@ class CaseSearch:
             raise CannotRun(reply.skipped)
         if (lazy := reply.audit.would_pass) is not None:
             self.would_pass = lazy if self.would_pass is None else self.would_pass & lazy
-        if more and (reply.is_excused or reply.verdict is Verdict.PASS):
+        if more and (reply.is_excused or not reply.verdict.is_failure):
             reply = _worse(reply, more(sizes, origin))
         if reply.verdict.is_failure and not reply.is_excused:
             # A check that was left out might give the verdict on record.
@@ -262,6 +263,6 @@ class CaseSearch:
 
 
 def _worse(basic: Reply, special: Reply) -> Reply:
-    """With the work of both. `basic` is a pass or an excused failure."""
+    """With the work of both. `basic` has no failure but excused ones."""
     is_news = special.verdict.is_failure and not (special.is_excused and basic.is_excused)
     return replace(special if is_news else basic, work=basic.work + special.work, audit=basic.audit)

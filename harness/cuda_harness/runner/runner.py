@@ -117,4 +117,4 @@ class Runner:
         record_values(record, case_search)
         record_cautions(record, case_search, data_search.cautions, settings, reproduce)
         record_outcome(record, case_search, conclusion, settings)
-        record.not_run += data_search.not_run()
+        record.not_run += data_search.not_run
