@@ -19,6 +19,7 @@ BUGS = [
     "chained_with_an_acquire_within_the_block",
     "the_wrong_lock",
     "spin_lock_without_an_acquire",
+    "counting_lock_without_an_acquire",
     "spin_lock_left_early",
 ]
 INNOCENT = {

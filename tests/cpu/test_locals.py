@@ -11,6 +11,7 @@ OVERRUNS = {
     "array_into_its_padding": "read letters[3], but letters is 3 bytes",
     "past_the_last_row": "read matrix[6], but matrix is 24 bytes",
     "vector_as_an_array": "wrote left[4], but left is 16 bytes",
+    "wide_store_into_a_narrow_vector": "wrote 16 bytes at narrow[0], but narrow is 8 bytes",
     "in_a_callee": "wrote few[2], but few is 8 bytes",
     "in_an_inlined_function": "read table[2], but table is 8 bytes",
     "in_a_struct_passed_by_value": "read triple[3], but triple is 12 bytes",

@@ -13,7 +13,12 @@ WRONG_VALUES = {
     "lanes_arrive_in_order": (Run([0, 1], block=2), "run first"),
     "check_then_act": (Run([1], block=2), "take turns"),
     "check_then_act_between_blocks": (Run([1], grid=2), "take turns"),
-    "fence_before_the_payload": (Run(X[:2], grid=2), "late"),
+}
+LATE_STORES = {
+    "fence_before_the_payload": X[:3],
+    "volatile_payload_and_flag_without_fences": X[:3].cumsum(),
+    "unfenced_total_taken_by_an_exchange": [6],
+    "unfenced_float_total_read_as_volatile": [6],
 }
 INNOCENT = {
     "shared_memory_of_blocks_that_take_turns": Run(2 * (np.arange(256) ^ 1), grid=8, block=32, shared=256),
@@ -26,6 +31,8 @@ INNOCENT = {
     "semaphore_in_shared_memory": Run([40] * 5, grid=5, block=40),
     "maximum_by_compare_and_swap": Run([96], grid=6, block=16),
     "warp_looks_back_at_packed_flags": Run(X[:32].cumsum(), grid=32, block=32),
+    "total_that_any_block_may_drain": Run([55], grid=10),
+    "ticket_lock_for_every_lane": Run([16], grid=2, block=8),
 }
 
 
@@ -36,6 +43,50 @@ def test_failure_names_its_schedule_and_replays_exactly(kernel):
     assert reply.verdict in ("wrong-value", "unwritten-output"), reply
     assert words in failures(reply)[0].details["schedule"]
     assert schedules.examine(kernel, run).findings == reply.findings
+
+
+@pytest.mark.parametrize("kernel", LATE_STORES)
+def test_a_late_store_that_does_harm_is_a_race_at_its_lines(kernel):
+    assert (
+        "late" in schedules.assert_finds("race", kernel, Run(LATE_STORES[kernel], grid=3)).details["schedule"]
+    )
+
+
+def test_a_volatile_flag_that_carries_its_own_value_is_only_noted():
+    reply = schedules.assert_passes("look_back_at_volatile_packed_flags", Run(X[:20].cumsum(), grid=20))
+    assert all("carries its own value" in note.message for note in reply.findings)
+    assert reply.findings and "schedules" in reply.checks
+
+
+KNOWN = """
+inputs: {{x: "int32[2] = 0"}}
+outputs: {{z: "int32[2]"}}
+scratch: {{count: "int32[1] = 0"}}
+launch: {{kernel: k, grid: 1, block: 2, args: "x, z, count"}}
+expect: {{z: "np.arange(2)"}}
+known_failures: [{{reason: on record, verdict: {verdict}, at: "{line}"}}]
+"""
+ARRIVALS = """
+__global__ void k(int* x, int* z, int* count) {{
+    __shared__ int s;
+    {line};
+    z[atomicAdd(count, 1)] = threadIdx.x;
+}}
+"""
+
+
+def examine_past(lab, verdict, line):
+    return lab.examine(lab.case(KNOWN.format(verdict=verdict, line=line), ARRIVALS.format(line=line)))
+
+
+def test_a_known_failure_does_not_hide_what_another_schedule_shows(lab):
+    reply = examine_past(lab, "out-of-bounds-read", "int unused = x[2]")
+    assert [each.verdict for each in reply.findings if each.fails] == ["wrong-value"]
+
+
+def test_past_a_known_race_the_schedules_are_shown_as_not_run(lab):
+    reply = examine_past(lab, "race", "s = threadIdx.x")
+    assert reply.is_excused and "known failure" in reply.dropped["schedules"]
 
 
 def test_accesses_are_checked_in_every_schedule():

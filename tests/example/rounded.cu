@@ -38,3 +38,18 @@ __global__ void mean_square_in_half(const float* x, float* z, int n) {
     for (int i = 0; i < n; i++) sum = __hadd(sum, __float2half(x[i] * x[i]));
     z[0] = __half2float(sum) / n;
 }
+
+__global__ void variance_that_cancels(const float* x, float* z, int n) {
+    float sum = 0, squares = 0;
+    for (int i = 0; i < n; i++) {
+        float value = 100 + x[i] / 100;
+        sum += value, squares += value * value;
+    }
+    z[0] = squares / n - sum / n * (sum / n);
+}
+
+__global__ void variance_of_a_sample(const float* x, float* z, int n) {
+    float sum = 0, squares = 0;
+    for (int i = 0; i < n; i++) sum += x[i], squares += x[i] * x[i];
+    z[0] = (squares - sum * sum / n) / (n - 1);
+}

@@ -65,8 +65,10 @@ def test_a_given_tolerance_is_a_promise(lab):
         ("dot_in_bfloat16", 4096, "(x * (np.arange(n) % 7)).sum()"),
         ("sum_but_one", 65537, "x.sum()"),
         ("mean_square_in_half", 300, "(x * x).mean()"),
+        ("variance_that_cancels", 16, "(x / 100).var()"),
+        ("variance_of_a_sample", 4096, "x.var()"),
     ],
 )
-def test_a_coarser_precision_or_a_lost_term_is_wrong(lab, kernel, n, expected):
+def test_a_coarser_precision_a_lost_term_or_no_right_digit_is_wrong(lab, kernel, n, expected):
     spec = SPEC.format(kernel=kernel, output="float32[1]", block=1, expected=expected)
     assert lab.examine(lab.case(spec, SOURCE), {"n": n}).verdict == "wrong-value"

@@ -95,7 +95,8 @@ def describe_thread(block: Dim3, thread: Dim3) -> str:
 def out_of_bounds(access: Access, region: Region) -> Finding:
     verdict = Verdict.OUT_OF_BOUNDS_WRITE if access.is_write else Verdict.OUT_OF_BOUNDS_READ
     target = region.element(access.offset, access.width)
-    if region.dtype is not None and access.width > region.itemsize:
+    starts_inside = 0 <= access.offset < region.nbytes
+    if access.width > region.itemsize and (region.dtype is not None or starts_inside):
         target = f"{access.width} bytes at {target}"
     message = f"{access.kernel} {access.verb} {target}, but {region.name} is {region.extent(access.width)}"
     return _finding(verdict, message, access, region)

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from msgspec import structs
 
 from cuda_harness.backends.device import ENDS_AN_EXECUTION
 from cuda_harness.backends.protocol import Rounding
@@ -31,7 +32,7 @@ from cuda_harness.example.memory import (
     result_depends_on_poison,
     unwritten_output,
 )
-from cuda_harness.example.request import Audit, Bounds, DataKind, LazyPass, Obstacle, Reply, Request
+from cuda_harness.example.request import Audit, Bounds, LazyPass, Obstacle, Reply, Request
 from cuda_harness.example.special_values import judge_for
 from cuda_harness.example.values import Judge
 from cuda_harness.findings import Check, Finding, Verdict, spoils_values
@@ -81,8 +82,8 @@ class ExampleChecks:
             findings += self._run_main(findings)
         if self._request.races and not borrows_all and self._may_go_on(findings):
             findings += self._check_on_the_cpu(all_verdicts=False)
-        if self._emulated and self._emulated[1].other_orders and all(each.noted for each in findings):
-            findings += self._check_other_schedules(*self._emulated)
+        if self._emulated and self._emulated[1].other_orders:
+            findings += self._check_other_schedules(*self._emulated, findings)
         return self._excused(findings)
 
     def complete(self, reply: Reply) -> Reply:
@@ -202,8 +203,7 @@ class ExampleChecks:
             spoilt = spoilt | elements_that_differ(key, scope, result, [replay(SECOND_POISON)])
         if spoilt.any():
             wrong = [] if spoilt.all() else judge.findings(result.final, ignoring=spoilt)
-        # On tiny data, losing the answer to rounding, as `exp(x) - 1` does, is the very fault.
-        elif wrong and not unwritten and self._host.data.kind is not DataKind.TINY:
+        elif wrong and not unwritten:
             note = own_rounding.explanation(judge, result.final, partial(self._rerun, build, result))
             wrong = [note] if note else wrong
         return [unwritten, *wrong] if unwritten else wrong
@@ -238,7 +238,7 @@ class ExampleChecks:
             return []
         if result.finished:
             self._checks |= RACE_CHECKS
-            self._emulated = EMULATED, result
+            self._emulated = EMULATED, structs.replace(result, findings=findings)
         else:
             self._dropped |= dict.fromkeys(RACE_CHECKS, f"on the CPU, {result.findings[-1].message}")
         if all_verdicts:
@@ -249,28 +249,30 @@ class ExampleChecks:
             each for each in findings if all_verdicts or each.verdict in _RACE_VERDICTS or each.is_in_a_local
         ]
 
-    def _check_other_schedules(self, build: Build, usual: Execution) -> list[Finding]:
+    def _check_other_schedules(self, build: Build, usual: Execution, so_far: list[Finding]) -> list[Finding]:
         """A case that allows races counts on the order of the hardware, such as a warp's lock-step."""
-        if not usual.finished or Verdict.RACE in self._scope.case.allow:
+        has_failed = any(each.fails for each in self._excused(so_far))
+        if has_failed or not usual.finished or Verdict.RACE in self._scope.case.allow:
             return []
-        if not schedules.is_affordable(usual.steps, self._request.allowance):
-            self._dropped[Check.SCHEDULES] = schedules.OVER_BUDGET
+        if cause := schedules.obstacle(usual.steps, self._request.allowance, so_far):
+            self._dropped[Check.SCHEDULES] = cause
             return []
         self._stand_in = None
         for schedule, words in schedules.schedules_for(self._scope, usual.other_orders):
             other = build._replace(schedule=schedule, steps_allowed=schedules.steps_allowed(usual.steps))
             try:
-                findings = self._faults_with(other, usual)
+                findings = schedules.news_in(self._faults_with(other, usual), so_far)
             except (Unsupported, OverBudget):
                 self._dropped[Check.SCHEDULES] = schedules.SPINS
                 continue
             self._checks.add(Check.SCHEDULES)
-            if all(each.noted for each in findings):
+            if not findings:
                 continue
             # On a GPU, nothing has yet asked whether the emulation gives the right values at all.
-            if build is EMULATED and not all(
-                f.noted for f in usual.findings + self._check_values(build, usual)
+            if build is EMULATED and schedules.news_in(
+                usual.findings + self._check_values(build, usual), so_far
             ):
+                self._dropped[Check.SCHEDULES] = schedules.EMULATION_DIFFERS
                 return []
             return [replace(each, details=each.details | {schedules.LABEL: words}) for each in findings]
         return []

@@ -7,7 +7,7 @@ import numpy as np
 from cuda_harness.backends.protocol import Rounding
 from cuda_harness.example.comparison import Comparison
 from cuda_harness.example.dtypes import Array, widen
-from cuda_harness.example.tolerance import Tolerance
+from cuda_harness.example.tolerance import Tolerance, root_mean_square
 from cuda_harness.example.values import Judge
 from cuda_harness.findings import Finding, Verdict
 
@@ -32,17 +32,22 @@ class _Misses:
         self.dtype = comparison.stored_as
         expected = comparison.expected[self.where]
         self.allowed = tolerance.allowed(expected)
-        typical = tolerance.atol / tolerance.rtol if tolerance.rtol else 0
-        self.near = _NEAR * np.maximum(np.abs(expected), max(typical, 1))
+        self.near = _NEAR * np.maximum(np.abs(expected), root_mean_square(comparison.expected))
         self.leeway = np.zeros(self.errors.shape)
+        self._typical_shifts: list[float] = []
 
     def widen_by(self, usual: Array, shaken: Array) -> None:
         shift = np.abs(widen(shaken[self.where]) - widen(usual[self.where]))
-        self.leeway = np.maximum(self.leeway, np.where(shift <= 4 * self.near, _MARGIN * shift, 0))
+        shift = np.where(shift <= 8 * self.near, shift, 0)  # Any more, and it took another path.
+        self.leeway = np.maximum(self.leeway, _MARGIN * shift)
+        self._typical_shifts.append(root_mean_square(shift))
 
     @property
     def are_explained(self) -> bool:
-        return bool((self.errors <= self.allowed + self.leeway).all())
+        """One element may be unlucky. All of them together are off by more only if the formula is."""
+        excess = self.errors - self.allowed
+        typical_shift = root_mean_square(np.array(self._typical_shifts))
+        return bool((excess <= self.leeway).all()) and root_mean_square(excess) <= typical_shift
 
     @property
     def are_hopeless(self) -> bool:
@@ -69,10 +74,10 @@ def explanation(judge: Judge, final: Mapping[str, Array], rerun: Rerun) -> Findi
             if all(each.shape == misses.where.shape for each in results):
                 misses.widen_by(*results)
         if all(each.are_explained for each in missed):
-            message = f"{judge.label} is outside the tolerance, but no further than the kernel's own"
-            worst = {"worst": f"off by {max(each.errors.max() for each in missed):.2g}"}
-            message += f" float{bits} rounding moves it"
-            return Finding(Verdict.WRONG_VALUE, message, (), worst, next(iter(judge.subjects)), noted=True)
+            worst = max(each.errors.max() for each in missed)
+            message = f"{judge.label} is off by up to {worst:.2g}, "
+            message += f"which the kernel's own float{bits} rounding explains"
+            return Finding(Verdict.WRONG_VALUE, message, buffer=next(iter(judge.subjects)), noted=True)
     return None
 
 

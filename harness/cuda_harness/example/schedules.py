@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from cuda_harness.backends.protocol import Order, Schedule
+from cuda_harness.findings import Finding, Verdict
 from cuda_harness.spec import Scope
 
 LABEL = "schedule"
 """Of the row of a finding that names it."""
-OVER_BUDGET = "too much work for other schedules in this profile"
+EMULATION_DIFFERS = "the CPU back end does not give the results of the GPU even in its usual schedule"
 SPINS = "threads waited for each other too long under another schedule"
 _WORDS = {
     Order.REVERSED: "the last blocks, warps and lanes run first",
@@ -25,8 +26,22 @@ def schedules_for(scope: Scope, orders: tuple[Order, ...]) -> Iterator[tuple[Sch
     return ((Schedule(order, seed), _WORDS[order]) for order in orders)
 
 
-def is_affordable(usual_steps: int, allowance: int | None) -> bool:
-    return allowance is None or usual_steps <= max(_SMALL_EXECUTION, allowance // 256)
+def obstacle(usual_steps: int, allowance: int | None, on_record: list[Finding]) -> str | None:
+    if any(
+        not each.noted and (each.verdict is Verdict.RACE or each.verdict.is_about_values)
+        for each in on_record
+    ):
+        return "what another schedule changes could be the known failure"
+    if allowance is not None and usual_steps > max(_SMALL_EXECUTION, allowance // 256):
+        return "too much work for other schedules in this profile"
+    return None
+
+
+def news_in(findings: list[Finding], usual: list[Finding]) -> list[Finding]:
+    """A read that missed a late store is a race only if it has done harm."""
+    seen = {(each.verdict, each.locations) for each in usual if not each.noted}
+    news = [each for each in findings if not each.noted and (each.verdict, each.locations) not in seen]
+    return news if any(each.verdict is not Verdict.RACE for each in news) else []
 
 
 def steps_allowed(usual_steps: int) -> int:

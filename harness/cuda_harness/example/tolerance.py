@@ -63,6 +63,10 @@ def epsilon(dtype: DType) -> float:
     return float(float_info(dtype).eps)
 
 
+def root_mean_square(array: Array) -> float:
+    return _rms(_magnitudes(array))
+
+
 def _magnitudes(array: Array) -> Array:
     """Of the finite values in a sample."""
     sample = array.flat[:: array.size // _SAMPLE | 1] if array.size > _SAMPLE else array.ravel()

@@ -80,12 +80,13 @@ def _rebased(instruction: Instruction, base: Symbol, offset: int) -> Instruction
 
 
 def _separable(declared: list[Local], pointed_at: set[int]) -> list[Local]:
-    """Only a pointer can run out of a variable. Where two names share a place, the larger stands for both."""
-    by_offset = {each.offset: each for each in sorted(declared) if each.offset in pointed_at}
+    """Where two names share a place, the larger stands for both."""
+    by_offset = {each.offset: each for each in sorted(declared)}
+    starts = pointed_at | by_offset.keys()
     alone = (
         each
         for each in by_offset.values()
-        if not any(each.offset < other < each.offset + each.nbytes for other in pointed_at)
+        if not any(each.offset < other < each.offset + each.nbytes for other in starts)
     )
     return sorted(sorted(alone, key=lambda each: -each.nbytes)[:_MOST_IN_A_FUNCTION])
 

@@ -235,6 +235,14 @@ KERNEL(spin_lock_without_an_acquire) {
     atomicExch(zeros, 0);
 }
 
+KERNEL(counting_lock_without_an_acquire) {
+    if (TID) return;
+    while (atomicAdd(zeros, 1)) atomicSub(zeros, 1);
+    zeros[2]++;  // <-
+    __threadfence();
+    atomicSub(zeros, 1);
+}
+
 KERNEL(ticket_lock) {
     if (LANE) return;
     volatile int* serving = zeros + 1;

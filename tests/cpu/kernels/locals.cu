@@ -33,6 +33,13 @@ KERNEL(vector_as_an_array) {
     for (int j = 0; j <= 4; j++) ((int*)&left)[j] = ((int*)&right)[j % 4];  // <-
 }
 
+KERNEL(wide_store_into_a_narrow_vector) {
+    int2 narrow;
+    int4 after = {};
+    *(int4*)&narrow = *(const int4*)x;  // <-
+    z[0] = narrow.x + after.y;
+}
+
 __device__ void clear(int* values, int count) {
     for (int i = 0; i < count; i++) values[i] = 0;
 }

@@ -50,10 +50,31 @@ KERNEL(fence_before_the_payload) {
     volatile int* partial = spare;
     if (TID) return;
     __threadfence();
-    partial[BID] = x[BID];
+    partial[BID] = x[BID];  // <-
     if (atomicAdd(zeros, 1) != gridDim.x - 1) return;
     __threadfence();
-    for (int other = 0; other < gridDim.x; other++) z[other] = partial[other];
+    for (int other = 0; other < gridDim.x; other++) z[other] = partial[other];  // <-
+}
+
+KERNEL(volatile_payload_and_flag_without_fences) {
+    volatile int *payload = spare, *ready = zeros;
+    if (TID) return;
+    while (BID && !ready[BID - 1]) {}
+    z[BID] = x[BID] + (BID ? payload[BID - 1] : 0);  // <-
+    payload[BID] = z[BID];                           // <-
+    ready[BID] = 1;
+}
+
+KERNEL(unfenced_total_taken_by_an_exchange) {
+    if (TID) return;
+    atomicAdd(zeros + 1, x[BID]);                                              // <-
+    if (atomicAdd(zeros, 1) == gridDim.x - 1) z[0] = atomicExch(zeros + 1, 0);  // <-
+}
+
+KERNEL(unfenced_float_total_read_as_volatile) {
+    if (TID) return;
+    atomicAdd((float*)zeros + 1, x[BID]);                                          // <-
+    if (atomicAdd(zeros, 1) == gridDim.x - 1) z[0] = ((volatile float*)zeros)[1];  // <-
 }
 
 KERNEL(index_from_a_counter_that_is_not_yet_reset) {
@@ -161,6 +182,39 @@ KERNEL(warp_looks_back_at_packed_flags) {
     while (__any_sync(ALL, !seen));
     int before = __reduce_add_sync(ALL, max(seen, 0));
     if (TID == 0) z[BID] = before + x[BID];
+}
+
+KERNEL(total_that_any_block_may_drain) {
+    if (TID) return;
+    atomicAdd(zeros + 1, x[BID]);
+    if (BID % 3 == 2) atomicAdd(zeros + 2, atomicExch(zeros + 1, 0));
+    __threadfence();
+    if (atomicAdd(zeros, 1) != gridDim.x - 1) return;
+    __threadfence();
+    z[0] = atomicAdd(zeros + 1, 0) + atomicAdd(zeros + 2, 0);
+}
+
+KERNEL(ticket_lock_for_every_lane) {
+    volatile int* serving = zeros + 1;
+    int ticket = atomicAdd(zeros, 1);
+    while (*serving != ticket) {}
+    __threadfence();
+    z[0] = ++zeros[2];
+    __threadfence();
+    *serving = ticket + 1;
+}
+
+KERNEL(look_back_at_volatile_packed_flags) {
+    enum { AGGREGATE = 1 << 20, PREFIX = 2 << 20 };
+    volatile int* status = zeros;
+    if (TID) return;
+    int before = 0, word = 0;
+    status[BID] = AGGREGATE | x[BID];
+    for (int other = BID - 1; other >= 0 && word < PREFIX; other--) {
+        while (!(word = status[other])) {}
+        before += word % AGGREGATE;
+    }
+    status[BID] = PREFIX | (z[BID] = before + x[BID]);
 }
 
 KERNEL(no_atomics) { z[GID] = x[GID]; }

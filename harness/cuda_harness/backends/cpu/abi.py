@@ -45,6 +45,7 @@ class Kind(IntEnum):
     BROKEN_RULE = auto()
     MISSING_ACQUIRE = auto()
     TOLERATED_MISSING_ACQUIRE = auto()
+    UNFENCED_FLAG = auto()
     LATE_STORE = auto()
     DEADLOCK = auto()
 

@@ -41,9 +41,14 @@ _MESSAGES = {
         "{verb} {element}, which another {rival} {other_verb} before raising a flag, with no fence or "
         "acquire after reading it. This works on hardware, but the PTX memory model does not promise it",
     ),
+    Kind.UNFENCED_FLAG: (
+        Verdict.RACE,
+        "{verb} {element}, which another block {other_verb}, as volatile and with no fence. That does for a "
+        "flag that carries its own value, and for nothing else",
+    ),
     Kind.LATE_STORE: (
         Verdict.RACE,
-        "read {element} before another block's store had arrived: no fence stands between it and a flag",
+        "read {element} before what another block wrote had arrived: no fence follows that write",
     ),
     Kind.DEADLOCK: (Verdict.TIMEOUT, "has threads that wait for each other for ever"),
     Kind.UNWRITTEN_MEMORY: (Verdict.UNINITIALIZED_READ, "read {element} before anything wrote it"),
@@ -79,8 +84,8 @@ _MESSAGES = {
     Kind.STACK_OVERFLOW: (Verdict.CRASH, "overflowed its stack"),
 }
 _BAD_ADDRESSES = (Kind.OUT_OF_BOUNDS, Kind.MISALIGNED, Kind.WILD_POINTER)
-_ONLY_NOTED = (Kind.TOLERATED_MISSING_ACQUIRE, Kind.LATE_STORE)
-_RACES = (Kind.RACE, Kind.MISSING_ACQUIRE, *_ONLY_NOTED)
+_ONLY_NOTED = (Kind.TOLERATED_MISSING_ACQUIRE, Kind.UNFENCED_FLAG)
+_RACES = (Kind.RACE, Kind.MISSING_ACQUIRE, Kind.LATE_STORE, *_ONLY_NOTED)
 _BETWEEN_TWO_THREADS = (*_RACES, Kind.DIFFERENT_BARRIERS, Kind.STUCK_IN_WARP, Kind.SPLIT_WARP)
 
 

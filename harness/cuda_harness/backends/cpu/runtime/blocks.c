@@ -80,13 +80,13 @@ void prepare_grid(const Kernel *next_kernel) {
     block_count = (u64)ptx_launch.nctaid[0] * ptx_launch.nctaid[1] * ptx_launch.nctaid[2];
     admitted = resident_count = 0;
     memset(next_ctaid, 0, sizeof next_ctaid);
-    for (u32 slot = 0; slot < (checks_races ? 1 : MIN(MOST_RESIDENTS, block_count)); slot++)
+    for (u32 slot = 0; slot < (interleaves ? MIN(MOST_RESIDENTS, block_count) : 1); slot++)
         arrange_threads(&slots[slot], kernel->run);
     enter(slots);
 }
 
 void admit_first_blocks(void) {
-    while (resident_count < (checks_races ? 1 : MOST_RESIDENTS) && !is_all_admitted()) admit(&slots[resident_count]);
+    while (resident_count < (interleaves ? MOST_RESIDENTS : 1) && !is_all_admitted()) admit(&slots[resident_count]);
 }
 
 /* The running block has ended. Returns false if it was the last. */

@@ -74,7 +74,7 @@ void count_block_steps(u64 done, u64 block_count) {
 /* ---- The host's calls ---- */
 
 static void add_region(u8 *data, u64 size, Space space) {
-    regions[region_count++] = (Region){data, size, NULL, space, checks_races && (space == GLOBAL || space == SHARED)};
+    regions[region_count++] = (Region){data, size, NULL, space, checks_races() && (space == GLOBAL || space == SHARED)};
 }
 
 static void add_variable(const Variable *variable) {
@@ -87,7 +87,7 @@ static void add_variable(const Variable *variable) {
 
 /* As a new region, or in place of a freed one. With a slot, the host's addresses in that reach it too. */
 EXPORT void harness_set_buffer(u32 id, const HostBuffer *buffer, u32 slot) {
-    bool watched = checks_races && !buffer->is_input;
+    bool watched = checks_races() && !buffer->is_input;
     regions[id] = (Region){buffer->data, buffer->size, buffer->written, GLOBAL, watched, .shadow = EMPTY_SHADOW};
     region_count = MAX(region_count, id + 1);
     if (slot) mapped_regions[slot] = id;
@@ -96,11 +96,11 @@ EXPORT void harness_set_buffer(u32 id, const HostBuffer *buffer, u32 slot) {
 EXPORT void harness_set_poison(u8 poison) { ptx_launch.poison = poison * 0x0101010101010101u; }
 
 EXPORT Status harness_begin(const Program *next_program, const HostBuffer *buffers, u32 buffer_count, u8 poison,
-                            int next_stray_byte, Schedule schedule, u32 seed) {
+                            int next_stray_byte, Schedule next_schedule, u32 seed) {
     program = next_program;
     stray_byte = next_stray_byte;
     harness_set_poison(poison);
-    set_schedule(schedule, seed);
+    set_schedule(next_schedule, seed);
 
     region_count = 0;
     memset(mapped_regions, 0, sizeof mapped_regions);
@@ -126,7 +126,7 @@ EXPORT Status harness_launch(const LaunchRequest *next_request) {
     harness_steps = 0;
     fill_up();
 
-    for (u32 id = 0; checks_races && request->keeps_accesses && id < region_count; id++)
+    for (u32 id = 0; checks_races() && request->keeps_accesses && id < region_count; id++)
         regions[id].watched |= regions[id].space == GLOBAL || regions[id].space == CONSTANT;
     clear_records();
     restart_time_if_late();

@@ -62,7 +62,7 @@ INLINE Region *locate_writable(u64 address, u32 width, Action action, Site site)
     Region *region = locate(address, width, action, site);
     if (!region || region->space == SHARED || region->space == LOCAL) return region;
     if (region->space == GLOBAL) {
-        region->watched = checks_races;
+        region->watched = checks_races();
         return region;
     }
     report_access(READ_ONLY, address, width, action, site);
@@ -74,18 +74,23 @@ INLINE void check_written(const Region *region, u64 address, u32 width, Site sit
         report_access(UNWRITTEN_MEMORY, address, width, READ, site);
 }
 
+INLINE Access access_to(Region *region, u64 offset, u32 width, Action action, Strength strength, u32 flagged_site) {
+    Stamp stamp = ptx_times.present | strength << 16 | (Site)flagged_site;
+    return (Access){region, offset, width, action, strength, stamp, flagged_site};
+}
+
 INLINE void watch(Region *region, u64 offset, u32 width, Action action, Strength strength, u32 flagged_site,
                   u128 value) {
     if (!region->watched) return;
-    bool is_atomic_write = action != READ && strength != PLAIN;
-    if (is_atomic_write) tick(); /* It gets a time of its own. */
-    Stamp stamp = ptx_times.present | strength << 16 | (Site)flagged_site;
-    if (is_atomic_write) {
+    bool is_strong_write = action != READ && strength != PLAIN;
+    if (is_strong_write && !(flagged_site & IS_UNFENCED)) {
+        tick(); /* It gets a time of its own. */
         harness_sensitivity |= TO_ORDER;
-        if (region->space == GLOBAL && (action == WRITE || flagged_site & RESULT_UNUSED))
-            delay_store(region, offset, width, stamp);
     }
-    check_for_races((Access){region, offset, width, action, strength, stamp, flagged_site}, value);
+    Access access = access_to(region, offset, width, action, strength, flagged_site);
+    if (is_strong_write && region->space == GLOBAL)
+        action == WRITE || flagged_site & RESULT_UNUSED ? delay_write(access) : overtake_late_addition(access);
+    check_for_races(access, value);
     renew_shortcuts(region);
 }
 
@@ -126,11 +131,12 @@ INLINE u128 load(u64 address, u32 width, Site site) {
     return bytes_at(region, offset_of(address), width);
 }
 
-INLINE void store(u64 address, u128 value, u32 width, Strength strength, Site site) {
+INLINE void store(u64 address, u128 value, u32 width, Strength strength, u32 flagged_site) {
+    Site site = flagged_site;
     if (is_unaligned_local(address, width)) return store_bytes(address, value, width, site);
     Region *region = locate_writable(address, width, WRITE, site);
     if (!region) return;
-    watch(region, offset_of(address), width, WRITE, strength, site, value);
+    watch(region, offset_of(address), width, WRITE, strength, flagged_site, value);
     mark_written(region, offset_of(address), width);
     memcpy(region->data + offset_of(address), &value, width);
 }
@@ -176,7 +182,8 @@ u128 ptx_load_strong(u64 address, u32 width, Strength strength, u32 flagged_site
     u64 offset = offset_of(address);
     if (strength != PLAIN) give_way(region, offset, width, true, site);
     check_written(region, address, width, site);
-    u128 value = strength == PLAIN ? bytes_at(region, offset, width) : value_in_sight(region, offset, width, site);
+    u128 value = strength == PLAIN ? bytes_at(region, offset, width)
+                                   : value_in_sight(access_to(region, offset, width, READ, strength, site));
     watch(region, offset, width, READ, strength, flagged_site, 0);
     return value;
 }
@@ -187,8 +194,7 @@ void ptx_check_update(u64 address, u32 width, Site site) {
     Region *region = region_at(address);
     u64 offset = offset_of(address);
     if (!region->watched || !region->shadow.atomic_writes || !is_inside(region, offset, width)) return;
-    Access access = {region, offset, width, READ, PLAIN, ptx_times.present | site};
-    check_against_atomic_writes(access, offset >> region->shadow.shift);
+    check_against_atomic_writes(access_to(region, offset, width, READ, PLAIN, site), offset >> region->shadow.shift);
 }
 
 /* A volatile store counts as atomic only after a fence, where it may be a flag being raised. */
@@ -197,7 +203,7 @@ void ptx_store_strong(u64 address, u128 value, u32 width, Strength strength, Sit
     if (strength == VOLATILE) self->polls = 0;
     if (strength != PLAIN && is_inside(region, offset_of(address), width))
         give_way(region, offset_of(address), width, false, site);
-    store(address, value, width, strength == VOLATILE && !follows_a_fence() ? PLAIN : strength, site);
+    store(address, value, width, strength, strength == VOLATILE && !follows_a_fence() ? site | IS_UNFENCED : site);
 }
 
 void *ptx_atomic(u64 address, u32 width, Strength strength, u32 flagged_site) {

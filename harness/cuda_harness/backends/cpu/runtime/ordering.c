@@ -127,7 +127,7 @@ void ptx_acquire(Scope reach) {
 
 /* It passes on even what the thread has only seen, as it does on hardware. */
 void ptx_release(Scope reach) {
-    if (!checks_races) return;
+    if (!checks_races()) return;
     const Warp *warp = self->warp;
     ptx_fuel -= FENCE_STEPS;
     MAKE_ROOM(fences, fence_count, fence_capacity);

@@ -26,6 +26,9 @@ enum {
     RESULT_UNUSED = 1 << 16,
     MOVES_COUNTER = 1 << 17,  /* An atomic that adds something. */
     BYPASSES_CACHE = 1 << 18, /* A load that the cache of one multiprocessor cannot answer. */
+    ADDS_INTEGER = 1 << 19,
+    ADDS_FLOAT = 1 << 20,
+    IS_UNFENCED = 1 << 21, /* A volatile store with no fence before it. */
 };
 
 /* Tells one instruction, reached through one chain of calls, from every other. */
@@ -111,6 +114,9 @@ EXPORT void ptx_store_strong(u64 address, u128 value, u32 width, Strength streng
 EXPORT void ptx_check_update(u64 address, u32 width, Site site);
 /* Checks a read-modify-write and returns where to carry it out. */
 EXPORT void *ptx_atomic(u64 address, u32 width, Strength strength, u32 flagged_site);
+/* After an update that has left this set, call the function. */
+EXPORT extern pred ptx_is_owed;
+EXPORT void ptx_land_addition(void);
 EXPORT void ptx_acquire(Scope reach);
 EXPORT void ptx_release(Scope reach);
 EXPORT void ptx_undefined_variable(Site site);

@@ -5,25 +5,50 @@
 
 #include "ordering.h"
 
-/* Whether the two are atomic with respect to each other. */
-INLINE bool are_atomic(Access access, Stamp other) {
+/* Whether the two are atomic with respect to each other. A volatile store with no fence before it is kept
+ * among the plain writes, and so is not. */
+INLINE bool are_atomic(Access access, Stamp other, Action other_action) {
     Strength a = access.strength, b = strength_of(other);
-    if (a == PLAIN || b == PLAIN) return false;
+    if (a == PLAIN || b == PLAIN || other_action == WRITE || access.marks & IS_UNFENCED) return false;
     if (other < ptx_times.block_start) return a != BLOCK_ATOMIC && b != BLOCK_ATOMIC;
-    /* Volatile between the lanes of a warp is code that counts on lock-step, which ended with Volta. */
-    return a != VOLATILE || b != VOLATILE || self->registers.warpid != thread_of(other) / WARP_SIZE;
+    /* Volatile shared memory between the lanes of a warp is code that counts on lock-step, which ended with Volta. */
+    return a != VOLATILE || b != VOLATILE || access.region->space != SHARED ||
+           self->registers.warpid != thread_of(other) / WARP_SIZE;
 }
 
-/* Without an acquire, a plain read may get a stale line from the cache. Hardware keeps every other access after
- * the flag that it depends on, and the block that draws the last ticket has no reason to have that line. */
+/* Between blocks, that store may be a flag that carries its own value. If it is not, other schedules show it. */
+static bool may_be_unfenced_flag(Access access, Stamp other, Action other_action) {
+    Strength a = access.strength, b = strength_of(other);
+    bool is_store_and_load = access.action == READ ? other_action == WRITE : access.action == WRITE && other_action == READ;
+    return is_store_and_load && other < ptx_times.block_start && (a == VOLATILE || a == ATOMIC) &&
+           (b == VOLATILE || b == ATOMIC);
+}
+
+/* Without an acquire, a plain read may get a stale line from the cache, while hardware keeps every other access
+ * after the flag that it depends on. The last block of a reduction is safe too: no block has cached the old value. */
+static bool works_without_acquire(Access access, Order order, Stamp write) {
+    if (access.action != READ || access.strength != PLAIN || access.marks & BYPASSES_CACHE) return true;
+    if (order != UNACQUIRED_TICKET) return false;
+    const Shadow *shadow = &access.region->shadow;
+    if (!shadow->reads || access.region->space == SHARED) return true;
+    Pair reads = shadow->reads[access.offset >> shadow->shift];
+    Stamp first = reads.earlier >= ptx_times.launch_start ? reads.earlier : reads.latest;
+    return first < ptx_times.launch_start || block_at(first) >= block_at(write);
+}
+
 static COLD void report_race(Access access, Order order, Stamp other, Action other_action) {
-    bool is_cached = access.action == READ && access.strength == PLAIN && !(access.marks & BYPASSES_CACHE);
-    Kind unacquired = order == UNACQUIRED && is_cached ? MISSING_ACQUIRE : TOLERATED_MISSING_ACQUIRE;
-    report_conflict(order == UNORDERED ? RACE : unacquired, access, other, other_action);
+    Kind kind = RACE;
+    if (order != UNORDERED) {
+        kind = works_without_acquire(access, order, other) ? TOLERATED_MISSING_ACQUIRE : MISSING_ACQUIRE;
+    } else if (may_be_unfenced_flag(access, other, other_action)) {
+        kind = UNFENCED_FLAG;
+        harness_sensitivity |= TO_ORDER;
+    }
+    report_conflict(kind, access, other, other_action);
 }
 
 INLINE void check_against(Access access, Stamp other, Action other_action) {
-    Order order = are_atomic(access, other) ? ORDERED : order_of(access.region, other);
+    Order order = are_atomic(access, other, other_action) ? ORDERED : order_of(access.region, other);
     if (UNLIKELY(order != ORDERED)) report_race(access, order, other, other_action);
 }
 
@@ -106,7 +131,7 @@ INLINE void check_for_races(Access access, u128 value) {
     u64 cell = access.offset >> shadow->shift, last = (access.offset + access.width - 1) >> shadow->shift;
     do {
         if (access.action == READ) check_read_of_cell(access, cell);
-        else if (access.strength == PLAIN) check_write_of_cell(access, cell, value);
+        else if (access.strength == PLAIN || access.marks & IS_UNFENCED) check_write_of_cell(access, cell, value);
         else check_atomic_write_of_cell(access, cell);
     } while (access.width > 1 && cell++ < last);
 }

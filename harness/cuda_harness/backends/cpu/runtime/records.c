@@ -63,6 +63,7 @@ COLD void report_access(Kind kind, u64 address, u32 width, Action action, Site s
 }
 
 COLD void report_conflict(Kind kind, Access access, Stamp other, Action other_action) {
+    if (other_action == UPDATE && strength_of(other) == VOLATILE) other_action = WRITE;
     report((Record){
         kind,
         .region = access.region - regions,
@@ -72,6 +73,14 @@ COLD void report_conflict(Kind kind, Access access, Stamp other, Action other_ac
         .party = party_of(self, (Site)access.stamp, access.action),
         .other = {block_at(other), thread_of(other), (Site)other, other_action},
     });
+}
+
+void withdraw(Kind kind, Access access) {
+    for (Record *kept = harness_records; kept < harness_records + harness_record_count; kept++) {
+        if (kept->kind != kind || kept->party.site != (Site)access.stamp || regions + kept->region != access.region) continue;
+        if (!--kept->count) *kept = harness_records[--harness_record_count], kind_counts[kind]--;
+        return;
+    }
 }
 
 void report_pair(Kind kind, const Thread *thread, const Thread *other) {

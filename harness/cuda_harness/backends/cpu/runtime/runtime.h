@@ -137,8 +137,12 @@ typedef enum { ASCENDING, REVERSED, TURNS_FROM_FIRST, TURNS_FROM_LAST, SHUFFLED,
 /* What an execution did that another schedule could change. */
 enum { TO_ORDER = 1, TO_TURNS = 2, TO_LATE_STORES = 4 };
 
-extern bool checks_races;
+extern Schedule schedule;
+extern bool interleaves; /* Blocks take turns, and lanes and warps may go in any order. */
 EXPORT extern u32 harness_sensitivity;
+
+/* A stamp does not name its block, so blocks must run one after another. */
+INLINE bool checks_races(void) { return !interleaves; }
 
 /* ---- Records: one for each kind, line and region. abi.py mirrors these. ---- */
 
@@ -146,7 +150,7 @@ typedef enum {
     OUT_OF_BOUNDS, MISALIGNED, WILD_POINTER, READ_ONLY, RACE, UNWRITTEN_MEMORY, UNDEFINED_VARIABLE, ABSENT_LANE,
     DIFFERENT_BARRIERS, STUCK_AT_BARRIER, STUCK_IN_WARP, OUTSIDE_MASK, PARTIAL_WARP, ENDLESS, ASSERTION, TRAP,
     BAD_JUMP, STACK_OVERFLOW, REFUSED, SPLIT_WARP, WRONG_SPACE, BROKEN_RULE, MISSING_ACQUIRE, TOLERATED_MISSING_ACQUIRE,
-    LATE_STORE, DEADLOCK, KIND_COUNT
+    UNFENCED_FLAG, LATE_STORE, DEADLOCK, KIND_COUNT
 } Kind;
 
 typedef enum { READ, WRITE, UPDATE } Action;
@@ -180,6 +184,7 @@ Party party_of(const Thread *thread, Site site, Action action);
 void report(Record record);
 void report_access(Kind kind, u64 address, u32 width, Action action, Site site);
 void report_conflict(Kind kind, Access access, Stamp other, Action other_action);
+void withdraw(Kind kind, Access access);
 void report_pair(Kind kind, const Thread *thread, const Thread *other);
 NORETURN void report_and_stop(Kind kind, const char *text, Site site);
 
@@ -207,13 +212,16 @@ u64 block_at(Time time);
 Time block_end(u64 index);
 
 /* schedules.c */
-void set_schedule(Schedule schedule, u32 seed);
+void set_schedule(Schedule next_schedule, u32 seed);
 void start_first_round(void);
 void start_round(void);
 u32 choose(u32 set);
 bool ends_turn(void);
-void delay_store(const Region *region, u64 offset, u32 width, Stamp stamp);
-u128 value_in_sight(const Region *region, u64 offset, u32 width, Site site);
+
+/* late_stores.c */
+void delay_write(Access access);
+u128 value_in_sight(Access access);
+void overtake_late_addition(Access access);
 
 /* scheduler.c */
 void arrange_threads(Block *slot, void (*kernel)(void));

@@ -56,7 +56,7 @@ void wake_block(void) {
 /* ---- Choosing ---- */
 
 INLINE Thread *take_ready(Warp *warp) {
-    u32 lane = LIKELY(checks_races) ? __builtin_ctz(warp->ready) : choose(warp->ready);
+    u32 lane = LIKELY(!interleaves) ? __builtin_ctz(warp->ready) : choose(warp->ready);
     warp->ready &= ~(1u << lane);
     return &warp->lanes[lane];
 }
@@ -66,7 +66,7 @@ INLINE bool can_go_on(const Warp *warp) { return warp->ready || (warp->convergin
 /* The usual schedule goes round the warps from `first`. */
 static Thread *find_ready(Warp *first) {
     Warp *warp = first;
-    if (LIKELY(checks_races)) {
+    if (LIKELY(!interleaves)) {
         while (!can_go_on(warp)) {
             if (++warp == block->warps + block->warp_count) warp = block->warps;
             if (warp == first) return NULL;
@@ -203,7 +203,7 @@ void pause_if_hogging(void) {
 /* A block that waits for one that is not resident would look like an endless loop. */
 static void count_poll(const Region *region, u64 offset, u32 width, Site site) {
     u64 sighting = (ADDRESS(region - regions) + offset) * 0x9e3779b97f4a7c15 + bytes_at(region, offset, width);
-    if (checks_races && sighting != self->last_poll) fruitless_turns = 0;
+    if (!interleaves && sighting != self->last_poll) fruitless_turns = 0;
     self->last_poll = sighting;
     if (fruitless_turns > FRUITLESS_TURNS && region->space == GLOBAL && !is_all_admitted())
         ptx_refuse("a wait for a later block (grid-wide synchronisation)", site);
@@ -218,7 +218,7 @@ void give_way(const Region *region, u64 offset, u32 width, bool may_be_waiting, 
         *(self->polls > POLLS_PER_TURN ? &self->warp->polling : &self->warp->paused) |= self->lane_bit;
         suspend();
     }
-    if (checks_races) return;
+    if (!interleaves) return;
     if (self->polls <= POLLS_PER_TURN || memcmp(last_access.place, &last_access.value, last_access.width))
         fruitless_turns = 0;
     last_access = (typeof(last_access)){region->data + offset, bytes_at(region, offset, width), width, site};
@@ -226,6 +226,6 @@ void give_way(const Region *region, u64 offset, u32 width, bool may_be_waiting, 
 
 /* Called when the steps have run out. In another schedule there are many times what the usual one took. */
 void report_any_deadlock(void) {
-    if (!checks_races && is_all_admitted() && fruitless_turns > TURNS_OF_A_DEADLOCK && last_access.width)
+    if (interleaves && is_all_admitted() && fruitless_turns > TURNS_OF_A_DEADLOCK && last_access.width)
         report_and_stop(DEADLOCK, NULL, last_access.site);
 }

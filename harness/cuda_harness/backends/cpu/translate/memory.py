@@ -148,10 +148,14 @@ def atomic(scope: Scope, instruction: Instruction) -> str:
         site += " | MOVES_COUNTER"
     elif operation == "add":
         site += f" | ({scope.read(operands[0], type_)} ? MOVES_COUNTER : 0)"
+        site += {"f32": " | ADDS_FLOAT", "f64": " | ADDS_FLOAT"}.get(
+            type_, "" if "f" in type_ else " | ADDS_INTEGER"
+        )
     updated = _update(template, ["old", *(scope.read(item, type_) for item in operands)], type_, address)
     result = scope.write(instruction.operands[0], "old") if instruction.opcode == "atom" else ""
     cell = f"ptx_atomic({address}, sizeof({whole}), {_atomic_strength(reach)}, {site})"
     steps = f"any_{whole} *cell = {cell}; {whole} old = *cell; *cell = {updated}; {result}"
+    steps += " if (UNLIKELY(ptx_is_owed)) ptx_land_addition();"
     return f"{_release(order, reach)}{{ {steps} }}{_acquire(order, reach)}"
 
 
