@@ -26,6 +26,11 @@ def schedules_for(scope: Scope, orders: tuple[Order, ...]) -> Iterator[tuple[Sch
     return ((Schedule(order, seed), _WORDS[order]) for order in orders)
 
 
+def is_luck(finding: Finding) -> bool:
+    """Each size is shuffled in its own way, so those that fail make no pattern."""
+    return finding.details.get(LABEL) == _WORDS[Order.SHUFFLED]
+
+
 def obstacle(usual_steps: int, allowance: int | None, on_record: list[Finding]) -> str | None:
     if any(
         not each.noted and (each.verdict is Verdict.RACE or each.verdict.is_about_values)

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterable
 from dataclasses import replace
 
+from cuda_harness.example import schedules
 from cuda_harness.example.data import Data
 from cuda_harness.example.request import Obstacle
 from cuda_harness.findings import Check, Verdict
@@ -33,6 +34,8 @@ def record_failures(
     record: TestRecord, case_search: CaseSearch, conclusion: Conclusion, settings: Settings, reproduce: str
 ) -> None:
     bugs = sorted(conclusion.bugs, key=lambda bug: case_search.examples[bug.smallest].reply.is_excused)
+    if bugs and schedules.is_luck(case_search.examples[bugs[0].smallest].findings[0]):
+        conclusion = replace(conclusion, pattern=None)
     record.failures = [_failure(bug, case_search, conclusion, settings, reproduce) for bug in bugs]
     if record.failures:
         record.smallest = Smallest(record.failures[0].sizes, record.failures[0].verdict)
@@ -94,8 +97,9 @@ def record_outcome(
 
 
 def _notes(case_search: CaseSearch) -> list[Note]:
-    """The owner knows of what `allow` names, and a read that cannot change the result is no news."""
-    silent = {*case_search.case.allow, Verdict.UNINITIALIZED_READ}
+    """Nothing of what the owner knows from `allow` or a failure, nor of a read that changes no result."""
+    failed = {example.reply.verdict for example in case_search.examples.values()}
+    silent = {*case_search.case.allow, Verdict.UNINITIALIZED_READ, *failed}
     noted = [
         (sizes, example, finding)
         for sizes, example in case_search.examples.items()
