@@ -118,3 +118,17 @@ def test_kernel_without_atomics_runs_once():
 
 def test_case_that_allows_races_keeps_the_usual_schedule():
     schedules.assert_passes("lanes_arrive_in_order", Run([0, 1], block=2, allow="race"))
+
+
+def test_sizes_that_fail_by_the_luck_of_a_shuffle_get_no_pattern(cpu_lab):
+    spec = """
+    sizes: {n: {min: 1, max: 40}}
+    outputs: {z: "int32[3]"}
+    scratch: {count: "int32[1] = 0"}
+    launch: {kernel: k, grid: 1, block: 3, args: "z, count, n"}
+    expect: {"z[1]": n + 1}
+    """
+    source = "__global__ void k(int* z, int* count, int n) { z[threadIdx.x] = n + atomicAdd(count, 1); }"
+    record = cpu_lab.search(cpu_lab.case(spec, source))
+    assert "seeded order" in record.failures[0].findings[0].details["schedule"]
+    assert record.pattern is None

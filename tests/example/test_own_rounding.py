@@ -72,3 +72,10 @@ def test_a_given_tolerance_is_a_promise(lab):
 def test_a_coarser_precision_a_lost_term_or_no_right_digit_is_wrong(lab, kernel, n, expected):
     spec = SPEC.format(kernel=kernel, output="float32[1]", block=1, expected=expected)
     assert lab.examine(lab.case(spec, SOURCE), {"n": n}).verdict == "wrong-value"
+
+
+def test_a_test_that_fails_at_other_sizes_has_no_note(cpu_lab):
+    spec = SPEC.format(kernel="wave<float>", output="float32[n]", block=256, expected=f"{WAVE} + (n > 4000)")
+    record = cpu_lab.search(cpu_lab.case(spec.replace("100000", "4100"), SOURCE))
+    assert any(finding.noted for example in record.examples for finding in example.findings)
+    assert (record.outcome, record.notes) == ("failed", [])
