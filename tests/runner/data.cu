@@ -116,3 +116,17 @@ KERNEL(look_up, unsigned char, int) { EACH y[i] = x[i] < 64 ? x[i] : y[x[i]]; }
 KERNEL(doublings, float, int) {
     EACH y[i] = x[i] == 0 ? 0 : max(-ilogbf(x[i]), 0);
 }
+
+__global__ void clamped_rescale(const float* x, float* y, int n, int bad) {
+    float low = x[0], high = x[0];
+    for (int i = 0; i < n; i++) low = fminf(low, x[i]), high = fmaxf(high, x[i]);
+    for (int i = 0; i < n; i++) y[i] = !bad && low == high ? 0 : fminf(1, (x[i] - low) / (high - low));
+}
+
+__global__ void standardise_integers(const int* x, float* y, int n, int) {
+    float mean = 0, squares = 0;
+    for (int i = 0; i < n; i++) mean += x[i];
+    mean *= 1.f / n;
+    for (int i = 0; i < n; i++) squares += (x[i] - mean) * (x[i] - mean);
+    for (int i = 0; i < n; i++) y[i] = (x[i] - mean) / (sqrtf(squares / n) + 1e-6f);
+}

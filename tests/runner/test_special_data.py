@@ -70,6 +70,9 @@ INNOCENT = {
     "halves that overflow and cancel": spec("scaled_halves", "3 * x + x[0]", "float16", "float16[n]"),
     "a hash that wraps": spec("hash", "(x * uint32(2654435761)) >> 7", "uint32", "uint32[n]"),
     "integers summed as floats": spec("mean_of_integers", "x.mean()", "int32", "float32[1]"),
+    "the rounded mean of equal integers": spec(
+        "standardise_integers", "(x - x.mean()) / (x.std() + 1e-6)", "int32", n="{min: 8, max: 70}"
+    ),
     "a sum that overflows in any kernel": spec("midpoint", "(x + x[0]) / 2"),
 }
 
@@ -112,6 +115,17 @@ def test_extreme_data_gives_a_shrunk_caution_that_the_twin_lacks(search, kind, t
 def test_a_right_kernel_gets_no_failure_caution_or_warning(search, name):
     record = search(INNOCENT[name], name == "a sum that overflows in any kernel")
     assert (record.outcome, record.cautions, record.warnings) == ("passed", [], [])
+
+
+def test_a_guard_for_a_row_with_no_range_is_not_taken_for_a_tie(search):
+    text = spec("clamped_rescale", "(x - x.min()) / (np.ptp(x) or 1)", n="[32, 33]")
+    assert [search(text, bad).outcome for bad in (0, 1)] == ["passed", "failed"]
+
+
+def test_a_promise_that_no_buffer_can_test_earns_a_warning(search):
+    text = LOGISTIC.replace("x: float32[n]", "x: float32[n] = rng.random(n)") + "extremes: {huge: must-pass}"
+    [warning] = search(text, 1).warnings
+    assert "`huge: must-pass` tests nothing" in warning
 
 
 def test_must_pass_makes_an_ordinary_failure_with_a_pattern(search):

@@ -151,7 +151,7 @@ class SpecialJudge(Judge):
         dtype = misses.comparison.stored_as
         if not np.isfinite(misses.errors).any() or (dtype is not None and not misses.tolerance.rtol):
             return False
-        if dtype is None or self._turns_on_ties:
+        if dtype is None or self._jumps_at_ties:
             return self._at_an_edge(misses)
         return np.asarray(misses.errors <= misses.allowed + self._leeway(misses, dtype))
 
@@ -190,6 +190,11 @@ class SpecialJudge(Judge):
         leeway = 2 * np.max(shifts, axis=0) + step * np.abs(misses.expected)
         if not self._float_inputs:  # Integers are rounded on their way in, and may then cancel.
             leeway += misses.tolerance.rtol * np.abs(misses.pick(self._moved_by(np.abs, "i")).astype(complex))
+        if not self._float_inputs and self._kind is DataKind.CONSTANT:  # Their mean is rounded too.
+            rounded = self._moved_by(
+                lambda part: part * (1 + 4 * epsilon(dtype) * rng.uniform(-1, 1, part.shape)), "iu"
+            )
+            leeway += 4 * misses.shift_to(rounded).max()
         # Where tiny data gives zero, the reference itself has lost it, as in `exp(x) - 1`.
         is_small_by_chance = misses.expected == 0 if self._kind is DataKind.TINY else True
         leeway += self._basic_atol(misses.tolerance.rtol, dtype) * is_small_by_chance
@@ -258,21 +263,32 @@ class SpecialJudge(Judge):
         return any(((part > _POLE) & (part < _POLE**2)).any() for part in parts)
 
     @cached_property
-    def _turns_on_ties(self) -> bool:
+    def _jumps_at_ties(self) -> bool:
         """Whether the answer changes with which of two equal floats is taken for the larger."""
+        return _differ(self._untied(1), self._untied(-1))
 
-        def untied(way: int, part: Array) -> Array:
-            steps = 2.0**-50 * np.arange(1, part.size + 1)[::way].reshape(part.shape)
+    @cached_property
+    def _turns_on_ties(self) -> bool:
+        """And with nothing but their order. A guard for a row that has no range is no tie-break."""
+        return self._jumps_at_ties and not _differ(self._untied(1), self._untied(1, unevenly=True))
+
+    def _untied(self, way: int, unevenly: bool = False) -> Array | None:
+        def moved(part: Array) -> Array:
+            ranks = np.arange(1, part.size + 1)
+            steps = 2.0**-50 * (ranks + unevenly * (ranks // 2))[::way].reshape(part.shape)
             finite = np.where(np.isinf(part), np.copysign(1e100, part), part)
             return np.asarray(finite + np.maximum(np.abs(finite), 1e-100) * steps)
 
-        first, last = (self._moved_by(partial(untied, way)) for way in (1, -1))
-        if first is None or last is None:
-            return False
-        return not all(
-            np.allclose(one.astype(complex), other.astype(complex), 1e-6, 1e-4, equal_nan=True)
-            for one, other in zip(components(first), components(last), strict=True)
-        )
+        return self._moved_by(moved)
+
+
+def _differ(first: Array | None, second: Array | None) -> bool:
+    if first is None or second is None:
+        return False
+    return not all(
+        np.allclose(one.astype(complex), other.astype(complex), 1e-6, 1e-4, equal_nan=True)
+        for one, other in zip(components(first), components(second), strict=True)
+    )
 
 
 def _working_type(dtype: DType) -> DType:

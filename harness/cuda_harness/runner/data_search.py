@@ -66,11 +66,15 @@ class DataSearch:
         if not passes or any(not bug.excused for bug in conclusion.bugs):
             return conclusion
         kinds = Data(search.case_sizes.scope(min(passes)), DataKind.MIXED).suitable(special_kinds(self._case))
-        if kinds and all(search.probe(sizes).nbytes > MOST_BYTES for sizes in passes):
-            self.not_run.append(
-                f"special kinds of data: they are for examples of up to {MOST_BYTES >> 20} MiB"
-            )
+        search.warnings.update(
+            f"`{kind}: must-pass` tests nothing, as no buffer has seeded data that it suits: "
+            "take away a fill, or that entry of `extremes`"
+            for kind, policy in self._case.extremes.items()
+            if policy is Policy.MUST_PASS and kind not in kinds
+        )
         if not (samples := {sizes: work for sizes, work in passes.items() if self._is_fit(sizes)}):
+            cause = f"they need an example of up to {MOST_BYTES >> 20} MiB that runs to its end"
+            self.not_run += [f"special kinds of data: {cause}"] * bool(kinds)
             return conclusion
         saved = [] if self._is_exact else list(filter(self._is_fit, search.known_sizes(first)))
         seconds = self._budget.seconds and self._budget.seconds / max(len(kinds), 1)
