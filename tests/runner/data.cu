@@ -117,16 +117,16 @@ KERNEL(doublings, float, int) {
     EACH y[i] = x[i] == 0 ? 0 : max(-ilogbf(x[i]), 0);
 }
 
-__global__ void clamped_rescale(const float* x, float* y, int n, int bad) {
+KERNEL(clamped_rescale, float, float) {
     float low = x[0], high = x[0];
-    for (int i = 0; i < n; i++) low = fminf(low, x[i]), high = fmaxf(high, x[i]);
-    for (int i = 0; i < n; i++) y[i] = !bad && low == high ? 0 : fminf(1, (x[i] - low) / (high - low));
+    EACH low = fminf(low, x[i]), high = fmaxf(high, x[i]);
+    EACH y[i] = !bad && low == high ? 0 : fminf(1, (x[i] - low) / (high - low));
 }
 
-__global__ void standardise_integers(const int* x, float* y, int n, int) {
+KERNEL(standardise_integers, int, float) {
     float mean = 0, squares = 0;
-    for (int i = 0; i < n; i++) mean += x[i];
+    EACH mean += x[i];
     mean *= 1.f / n;
-    for (int i = 0; i < n; i++) squares += (x[i] - mean) * (x[i] - mean);
-    for (int i = 0; i < n; i++) y[i] = (x[i] - mean) / (sqrtf(squares / n) + 1e-6f);
+    EACH squares += (x[i] - mean) * (x[i] - mean);
+    EACH y[i] = (x[i] - mean) / (sqrtf(squares / n) + 1e-6f);
 }
