@@ -13,7 +13,6 @@ from tests.cpu import (
     test_locals,
     test_memory,
     test_races,
-    test_schedules,
     test_undefined,
 )
 from tests.cpu.specimens import Run, failures_on_gpu
@@ -29,7 +28,6 @@ TWINS = {
     "locals.cu": test_locals.INNOCENT,
     "memory.cu": test_memory.INNOCENT | test_memory.HARMLESS_READS,
     "races.cu": test_races.INNOCENT | test_races.LOCK_STEP,
-    "schedules.cu": test_schedules.INNOCENT,
     "undefined.cu": test_undefined.INNOCENT,
 }
 

@@ -53,3 +53,10 @@ __global__ void variance_of_a_sample(const float* x, float* z, int n) {
     for (int i = 0; i < n; i++) sum += x[i], squares += x[i] * x[i];
     z[0] = (squares - sum * sum / n) / (n - 1);
 }
+
+// Fused, as a GPU's compiler has it without being asked.
+__global__ void fused_variance(const float* x, float* z, int n) {
+    float sum = 0, squares = 0;
+    for (int i = 0; i < n; i++) sum += x[i], squares = fmaf(x[i], x[i], squares);
+    z[0] = fmaf(-sum / n, sum / n, squares / n);
+}

@@ -38,6 +38,12 @@ def test_a_large_angle_in_single_precision_passes_with_a_note(lab, kernel, n):
     assert "own float32 rounding" in note.message
 
 
+def test_rounding_may_leave_a_trace_where_the_answer_is_zero(lab):
+    spec = SPEC.format(kernel="fused_variance", output="float32[1]", block=1, expected="x.var()")
+    replies = [lab.examine(lab.case(spec, SOURCE), {"n": 1}, seed) for seed in range(30)]
+    assert all(reply.verdict == "pass" and reply.findings for reply in replies)
+
+
 def test_a_result_within_the_tolerance_has_no_note(lab):
     assert wave(lab, "wave<float>", 50).findings == ()
 

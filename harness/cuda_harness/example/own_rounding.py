@@ -6,8 +6,8 @@ import numpy as np
 
 from cuda_harness.backends.protocol import Rounding
 from cuda_harness.example.comparison import Comparison
-from cuda_harness.example.dtypes import Array, widen
-from cuda_harness.example.tolerance import Tolerance, root_mean_square
+from cuda_harness.example.dtypes import Array, components, is_float, widen
+from cuda_harness.example.tolerance import Tolerance, epsilon, root_mean_square
 from cuda_harness.example.values import Judge
 from cuda_harness.findings import Finding, Verdict
 
@@ -26,13 +26,13 @@ _MARGIN = 3
 class _Misses:
     """The elements of one field that are outside the tolerance."""
 
-    def __init__(self, comparison: Comparison, tolerance: Tolerance) -> None:
+    def __init__(self, comparison: Comparison, tolerance: Tolerance, least_near: float) -> None:
         self.where = comparison.outliers(tolerance)
         self.errors = comparison.errors(self.where)
         self.dtype = comparison.stored_as
         expected = comparison.expected[self.where]
         self.allowed = tolerance.allowed(expected)
-        self.near = _NEAR * np.maximum(np.abs(expected), root_mean_square(comparison.expected))
+        self.near = _NEAR * np.maximum(np.abs(expected), root_mean_square(comparison.expected)) + least_near
         self.leeway = np.zeros(self.errors.shape)
         self._typical_shifts: list[float] = []
 
@@ -51,14 +51,14 @@ class _Misses:
 
     @property
     def are_hopeless(self) -> bool:
-        return bool(self.errors.max(initial=0) > 4 * (self.allowed + self.leeway).max(initial=0))
+        return bool(self.leeway.any() and self.errors.max() > 4 * (self.allowed + self.leeway).max())
 
 
 def explanation(judge: Judge, final: Mapping[str, Array], rerun: Rerun) -> Finding | None:
     """A note, if rounding at the output's precision explains every miss. A given tolerance is a promise."""
     if judge.has_given_tolerance:
         return None
-    fields = [_Misses(*each) for each in judge.comparisons(final)]
+    fields = [_Misses(*each, _rounding_of_inputs(judge)) for each in judge.comparisons(final)]
     missed = [each for each in fields if each.errors.size]
     if not missed or any(each.dtype is None or not (each.errors <= each.near).all() for each in missed):
         return None
@@ -79,6 +79,16 @@ def explanation(judge: Judge, final: Mapping[str, Array], rerun: Rerun) -> Findi
             message += f"which the kernel's own float{bits} rounding explains"
             return Finding(Verdict.WRONG_VALUE, message, buffer=next(iter(judge.subjects)), noted=True)
     return None
+
+
+def _rounding_of_inputs(judge: Judge) -> float:
+    """A miss as small as this is near even where the answer cancels, as one value's variance does."""
+    parts = (
+        part for name in judge.sources for part in components(judge.initial(name)) if is_float(part.dtype)
+    )
+    return max(
+        (32 * min(epsilon(part.dtype), 2**-23) * root_mean_square(part) for part in parts), default=0.0
+    )
 
 
 def _selected(judge: Judge, final: Mapping[str, Array] | None) -> list[Array]:
