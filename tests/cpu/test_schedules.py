@@ -17,6 +17,7 @@ WRONG_VALUES = {
 LATE_STORES = {
     "fence_before_the_payload": X[:3],
     "volatile_payload_and_flag_without_fences": X[:3].cumsum(),
+    "payload_past_the_cache_without_a_fence": [1],
     "unfenced_total_taken_by_an_exchange": [6],
     "unfenced_float_total_read_as_volatile": [6],
 }
@@ -52,8 +53,9 @@ def test_a_late_store_that_does_harm_is_a_race_at_its_lines(kernel):
     )
 
 
-def test_a_volatile_flag_that_carries_its_own_value_is_only_noted():
-    reply = schedules.assert_passes("look_back_at_volatile_packed_flags", Run(X[:20].cumsum(), grid=20))
+@pytest.mark.parametrize("kernel", ["look_back_at_volatile_packed_flags", "look_back_past_the_cache"])
+def test_a_flag_that_carries_its_own_value_is_only_noted(kernel):
+    reply = schedules.assert_passes(kernel, Run(X[:20].cumsum(), grid=20))
     assert all("carries its own value" in note.message for note in reply.findings)
     assert reply.findings and "schedules" in reply.checks
 

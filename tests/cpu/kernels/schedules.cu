@@ -65,6 +65,12 @@ KERNEL(volatile_payload_and_flag_without_fences) {
     ready[BID] = 1;
 }
 
+KERNEL(payload_past_the_cache_without_a_fence) {
+    if (TID) return;
+    __stcg(spare + BID, x[BID]);                                    // <-
+    if (atomicAdd(zeros, 1) == gridDim.x - 1) z[0] = __ldcg(spare);  // <-
+}
+
 KERNEL(unfenced_total_taken_by_an_exchange) {
     if (TID) return;
     atomicAdd(zeros + 1, x[BID]);                                              // <-
@@ -215,6 +221,13 @@ KERNEL(look_back_at_volatile_packed_flags) {
         before += word % AGGREGATE;
     }
     status[BID] = PREFIX | (z[BID] = before + x[BID]);
+}
+
+KERNEL(look_back_past_the_cache) {
+    if (TID) return;
+    int before = 0;
+    while (BID && !(before = __ldcg(zeros + BID - 1))) __threadfence_block();
+    __stcg(zeros + BID, z[BID] = before + x[BID]);
 }
 
 KERNEL(no_atomics) { z[GID] = x[GID]; }

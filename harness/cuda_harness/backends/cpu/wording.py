@@ -43,8 +43,8 @@ _MESSAGES = {
     ),
     Kind.UNFENCED_FLAG: (
         Verdict.RACE,
-        "{verb} {element}, which another block {other_verb}, as volatile and with no fence. That does for a "
-        "flag that carries its own value, and for nothing else",
+        "{verb} {element}, which another block {other_verb}, past the cache and with no fence. That does "
+        "for a flag that carries its own value, and for nothing else",
     ),
     Kind.LATE_STORE: (
         Verdict.RACE,

@@ -180,10 +180,11 @@ u128 ptx_load_strong(u64 address, u32 width, Strength strength, u32 flagged_site
     Region *region = locate(address, width, READ, site);
     if (!region) return result_of_bad_load(address, width, site);
     u64 offset = offset_of(address);
-    if (strength != PLAIN) give_way(region, offset, width, true, site);
+    bool may_be_flag = strength != PLAIN || flagged_site & BYPASSES_CACHE;
+    if (may_be_flag) give_way(region, offset, width, true, site);
     check_written(region, address, width, site);
-    u128 value = strength == PLAIN ? bytes_at(region, offset, width)
-                                   : value_in_sight(access_to(region, offset, width, READ, strength, site));
+    u128 value = may_be_flag ? value_in_sight(access_to(region, offset, width, READ, strength, site))
+                             : bytes_at(region, offset, width);
     watch(region, offset, width, READ, strength, flagged_site, 0);
     return value;
 }
@@ -198,12 +199,13 @@ void ptx_check_update(u64 address, u32 width, Site site) {
 }
 
 /* A volatile store counts as atomic only after a fence, where it may be a flag being raised. */
-void ptx_store_strong(u64 address, u128 value, u32 width, Strength strength, Site site) {
+void ptx_store_strong(u64 address, u128 value, u32 width, Strength strength, u32 flagged_site) {
     const Region *region = region_at(address);
     if (strength == VOLATILE) self->polls = 0;
     if (strength != PLAIN && is_inside(region, offset_of(address), width))
-        give_way(region, offset_of(address), width, false, site);
-    store(address, value, width, strength, strength == VOLATILE && !follows_a_fence() ? site | IS_UNFENCED : site);
+        give_way(region, offset_of(address), width, false, flagged_site);
+    if (strength == VOLATILE && !follows_a_fence()) flagged_site |= IS_UNFENCED;
+    store(address, value, width, strength, flagged_site);
 }
 
 void *ptx_atomic(u64 address, u32 width, Strength strength, u32 flagged_site) {

@@ -28,7 +28,7 @@ enum {
     BYPASSES_CACHE = 1 << 18, /* A load that the cache of one multiprocessor cannot answer. */
     ADDS_INTEGER = 1 << 19,
     ADDS_FLOAT = 1 << 20,
-    IS_UNFENCED = 1 << 21, /* A volatile store with no fence before it. */
+    IS_UNFENCED = 1 << 21, /* A volatile store with no fence before it, or any store past the cache. */
 };
 
 /* Tells one instruction, reached through one chain of calls, from every other. */
@@ -110,7 +110,7 @@ DECLARE_ANY(8) DECLARE_ANY(16) DECLARE_ANY(32) DECLARE_ANY(64) DECLARE_ANY(128)
 DECLARE_ACCESSES(8) DECLARE_ACCESSES(16) DECLARE_ACCESSES(32) DECLARE_ACCESSES(64) DECLARE_ACCESSES(128)
 
 EXPORT u128 ptx_load_strong(u64 address, u32 width, Strength strength, u32 flagged_site);
-EXPORT void ptx_store_strong(u64 address, u128 value, u32 width, Strength strength, Site site);
+EXPORT void ptx_store_strong(u64 address, u128 value, u32 width, Strength strength, u32 flagged_site);
 EXPORT void ptx_check_update(u64 address, u32 width, Site site);
 /* Checks a read-modify-write and returns where to carry it out. */
 EXPORT void *ptx_atomic(u64 address, u32 width, Strength strength, u32 flagged_site);

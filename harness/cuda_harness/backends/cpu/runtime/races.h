@@ -18,7 +18,7 @@ INLINE bool are_atomic(Access access, Stamp other, Action other_action) {
 
 /* Between blocks, that store may be a flag that carries its own value. If it is not, other schedules show it. */
 static bool may_be_unfenced_flag(Access access, Stamp other, Action other_action) {
-    Strength a = access.strength, b = strength_of(other);
+    Strength a = access.marks & BYPASSES_CACHE ? VOLATILE : access.strength, b = strength_of(other);
     bool is_store_and_load = access.action == READ ? other_action == WRITE : access.action == WRITE && other_action == READ;
     return is_store_and_load && other < ptx_times.block_start && (a == VOLATILE || a == ATOMIC) &&
            (b == VOLATILE || b == ATOMIC);

@@ -128,6 +128,8 @@ def store(scope: Scope, instruction: Instruction) -> str:
     if transfer.order:
         before = _lock_step(scope, transfer, address, site) + _release(transfer.order, transfer.scope)
         return f"{before}ptx_store_strong({address}, {value}, {transfer.width}, {transfer.strength}, {site});"
+    if transfer.bypasses_cache:
+        return f"ptx_store_strong({address}, {value}, {transfer.width}, VOLATILE, {site} | IS_UNFENCED);"
     return f"ptx_store_{transfer.whole}({address}, {value}, {site});"
 
 
