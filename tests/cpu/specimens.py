@@ -104,7 +104,10 @@ def failures_on_gpu(name, runs):
     device = Gpu()
     try:
         specimens = Specimens(name, GpuBackend(device))
-        replies = {kernel: specimens.examine(kernel, run) for kernel, run in runs.items()}
+        replies = {}
+        for kernel, run in runs.items():
+            print(kernel, flush=True)  # The last name is that of a kernel that hangs.
+            replies[kernel] = specimens.examine(kernel, run)
         return {kernel: repr(reply) for kernel, reply in replies.items() if reply.verdict != "pass"}
     finally:
         device.context.pop()

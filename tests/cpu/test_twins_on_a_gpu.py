@@ -1,6 +1,5 @@
 """The values that the CPU must give for the innocent twins are those of hardware."""
 
-from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
 import pytest
@@ -13,6 +12,7 @@ from tests.cpu import (
     test_locals,
     test_memory,
     test_races,
+    test_schedules,
     test_undefined,
 )
 from tests.cpu.specimens import Run, failures_on_gpu
@@ -28,6 +28,7 @@ TWINS = {
     "locals.cu": test_locals.INNOCENT,
     "memory.cu": test_memory.INNOCENT | test_memory.HARMLESS_READS,
     "races.cu": test_races.INNOCENT | test_races.LOCK_STEP,
+    "schedules.cu": test_schedules.INNOCENT,
     "undefined.cu": test_undefined.INNOCENT,
 }
 
@@ -35,5 +36,5 @@ TWINS = {
 @pytest.mark.gpu
 @pytest.mark.parametrize("name", TWINS)
 def test_twins_pass_on_a_gpu_too(name):
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        assert pool.submit(failures_on_gpu, name, TWINS[name]).result() == {}
+    with get_context("spawn").Pool(1) as pool:  # Leaving it kills a kernel that hangs.
+        assert pool.apply_async(failures_on_gpu, (name, TWINS[name])).get(timeout=180) == {}
