@@ -4,8 +4,10 @@ import argparse
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
+from pathlib import Path
 
-from benchmarks import emulation, kernel_time, scale, small_example, whole_runs
+from benchmarks import emulation, guidance, kernel_time, scale, small_example, whole_runs
 from benchmarks.row import Row
 from cuda_harness.errors import Unavailable
 
@@ -15,6 +17,7 @@ PARTS: dict[str, Callable[[], Iterator[Row]]] = {
     "call-cpu": partial(small_example.measure_calls, "cpu"),
     "call-gpu": partial(small_example.measure_calls, "gpu"),
     "emulation": emulation.measure,
+    "far": guidance.measure_far_example,
     "cases": whole_runs.measure_cases,
     "bystander": whole_runs.measure_bystander,
     "elements": scale.measure_elements,
@@ -26,10 +29,14 @@ PARTS: dict[str, Callable[[], Iterator[Row]]] = {
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
-    parts = parser.parse_args().only
+    parser.add_argument(
+        "--lines", type=Path, metavar="FOLDER", help="only count what guidance adds to these cases"
+    )
+    arguments = parser.parse_args()
+    rows = guidance.measure_lines(arguments.lines) if arguments.lines else chain(*map(_rows, arguments.only))
     print("| what | figure | target | |\n|---|---|---|---|")
     missed = False
-    for row in (row for part in parts for row in _rows(part)):
+    for row in rows:
         print(row, flush=True)
         missed |= row.holds is False
     return missed

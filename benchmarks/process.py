@@ -31,7 +31,7 @@ def run_cases(*arguments: str | Path, cwd: Path = ROOT) -> Usage:
         process = psutil.Popen([*command, *arguments], cwd=cwd, stdout=log, stderr=subprocess.STDOUT)
         marks: dict[int, int] = {}
         while process.poll() is None:
-            marks |= _high_water_marks(process)
+            marks |= high_water_marks(process)
             time.sleep(0.02)
         seconds = time.perf_counter() - start
         if process.returncode:
@@ -41,7 +41,7 @@ def run_cases(*arguments: str | Path, cwd: Path = ROOT) -> Usage:
     return Usage(seconds, sum(marks.values()), tests)
 
 
-def _high_water_marks(parent: psutil.Process) -> dict[int, int]:
+def high_water_marks(parent: psutil.Process) -> dict[int, int]:
     """Of pytest and its worker. A child that has not yet become another program only mirrors its parent."""
     marks = {}
     with suppress(psutil.Error, OSError, IndexError):

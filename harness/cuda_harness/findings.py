@@ -10,6 +10,7 @@ class Verdict(StrEnum):
     """In order of precedence: an example's verdict is the first that applies."""
 
     INVALID_LAUNCH = "invalid-launch"
+    INDEX_OVERFLOW = "index-overflow"
     MISALIGNED_ACCESS = "misaligned-access"
     OUT_OF_BOUNDS_WRITE = "out-of-bounds-write"
     OUT_OF_BOUNDS_READ = "out-of-bounds-read"
@@ -56,6 +57,8 @@ class Check(StrEnum):
     UNINITIALIZED = "uninitialized"
     SCHEDULES = "schedules"
     SANITIZER = "sanitizer"
+    ADDRESSING = "addressing"
+    """Of some blocks, without the data: all that a far example gets."""
 
 
 @dataclass(frozen=True, order=True)
@@ -88,6 +91,7 @@ class ErrorMap:
 
 
 IN_A_LOCAL = {"memory": "local"}
+WITHOUT_THE_DATA = {"checked": "only the addressing of a few blocks, without the data"}
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ def test_a_template_in_a_namespace_is_drafted_and_checks_once_filled_in(cli, lib
     assert spec_in(path) == {
         "source": "../../library.cu",
         "options": ["-I", "../../my include", "-DCOUNT=unsigned"],
-        "sizes": {"width": {"min": 1, "max": 1025}, "height": {"min": 1, "max": 1025}},
+        "sizes": {"width": {"min": 1, "max": 70001}, "height": {"min": 1, "max": 65535}},
         "variants": {"BLOCK": [16], "clip": [False, True]},
         "let": {"lambda_": 2.5},
         "inputs": {"in_": "float32[height, width, 4]"},

@@ -23,6 +23,8 @@ class Buffer:
 
     is_typed = True
     is_freed = False
+    is_absent = False
+    """It has a size and an address, but its bytes are neither kept nor known."""
     is_mapped = False
     """Host code and kernels both reach it, at the address of `raw`."""
     written: Bytes | None = None

@@ -6,7 +6,8 @@ from functools import lru_cache
 from typing import Protocol
 
 from cuda_harness.backends.buffer import Buffer, Bytes, Flags
-from cuda_harness.backends.dry import DryMachine
+from cuda_harness.backends.coverage import Lines
+from cuda_harness.backends.decisions import Decisions
 from cuda_harness.backends.limits import Limits
 from cuda_harness.backends.monitor import Monitor, Phase
 from cuda_harness.backends.protocol import Builds, Footprint, Geometry, Launch, Machine
@@ -37,7 +38,7 @@ class Device:
         self.builds = builds
         self.buffers = buffers
         self.monitor = monitor
-        self.is_dry = isinstance(machine, DryMachine)
+        self.is_dry = machine.is_dry
         self.findings: list[Finding] = []
         self.launches: list[Launch] = []
         self.last_origin: Origin | None = None
@@ -50,6 +51,9 @@ class Device:
         self.host_calls = 0
         self.host_bytes = 0
         """How often the host has stepped in between launches, and the bytes that it has moved."""
+        self.host_lines: Lines | None = None
+        self.decisions: Decisions | None = None
+        """In a study, where host code adds its own."""
         self._phase = phase
         self._allow = allow
         self._places: set[object] = set()
@@ -105,7 +109,7 @@ class Device:
 
     def write(self, buffer: Buffer, span: slice, data: Bytes | int, written: Flags = True) -> None:
         """`written` is False for bytes that are a copy of unwritten ones."""
-        if self.is_dry:
+        if buffer.is_absent:
             return
         self.buffers_are_fresh = False
         self.host_bytes += span.stop - span.start

@@ -15,6 +15,8 @@ _MOST_LAUNCHES = 2000
 class DryMachine(Machine):
     """Raises `OverBudget` where what comes next may depend on a kernel's results."""
 
+    is_dry = True
+
     def __init__(self, compiled: Compiled) -> None:
         self.compiled = compiled
 
@@ -26,6 +28,7 @@ class DryMachine(Machine):
 
     def allocate(self, buffer: Buffer) -> int:
         self._count += 1
+        buffer.is_absent = True
         self._shares_memory |= buffer.is_mapped
         return buffer.raw.ctypes.data if buffer.is_mapped else 2**48 + (self._count << 39)
 

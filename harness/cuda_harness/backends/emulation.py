@@ -42,7 +42,7 @@ class CpuBuilds:
     def main(self) -> Machine:
         return CpuMachine(self.compiled)
 
-    @property
+    @cached_property
     def dry(self) -> Machine:
         return DryMachine(self.compiled)
 

@@ -3,6 +3,7 @@
 import struct
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from enum import IntEnum, IntFlag, auto
 from math import prod
 from typing import Protocol
@@ -12,6 +13,8 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from cuda_harness.backends.buffer import Buffer
+from cuda_harness.backends.coverage import Lines
+from cuda_harness.backends.decisions import Decisions
 from cuda_harness.backends.limits import Dim3, Limits, Model
 from cuda_harness.build import Compiled, Program
 from cuda_harness.findings import Check, Finding
@@ -135,6 +138,8 @@ class Machine(ABC):
     compiled: Compiled
     checks: frozenset[Check] = frozenset()
     checks_host_pointers = True
+    is_dry = False
+    """It runs without the data, so the host can never have a kernel's results."""
     steps = 0
     """Steps emulated since `begin`. The same on every host."""
     poison: int
@@ -171,6 +176,14 @@ class Machine(ABC):
     def other_orders(self) -> tuple[Order, ...]:
         """Those that it can run, and that could change the results of the execution so far."""
         return ()
+
+    def lines(self) -> Lines | None:
+        """Those of its kernels, over all its executions. None if it cannot tell."""
+        return None
+
+    def studied(self, decisions: Decisions) -> AbstractContextManager[None]:
+        """If it can, it adds the decisions of the kernels that run meanwhile. Their lines do not count."""
+        return nullcontext()
 
     def fetch(self, buffer: Buffer, span: slice) -> None:  # noqa: B027
         """Make these bytes of the host's array current."""

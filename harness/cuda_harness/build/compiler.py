@@ -23,6 +23,8 @@ Compiler = Callable[[Sequence[str], Path], tuple[bool, str]]
 """Given flags and a folder with `kernel.cu`, leaves `kernel.ptx` there. Returns success and nvcc's output."""
 
 _LINE_MARKER = re.compile(r'^# \d+ "(.*)".*', re.M)
+_TRACING = ",-O0,-fsanitize-coverage=trace-pc,-fsanitize-coverage=trace-cmp"
+"""For host/trace.cpp. An optimiser would move code from line to line."""
 _FLAG_VARIABLES = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "CUDAFE_FLAGS", "PTXAS_FLAGS", "INCLUDES")
 _ENVIRONMENT = (*_FLAG_VARIABLES, "NVCC_CCBIN", "SYSTEM_INCLUDES", "CPATH", "CPLUS_INCLUDE_PATH")
 
@@ -47,9 +49,9 @@ def compile_cubin(program: Program, arch: str) -> Compiled:
     return compile_with(partial(_nvcc, [*flags, f"-arch=sm_{arch}"]), program, arch, flags)
 
 
-def compile_object(program: Program, arch: str, debug: bool) -> Compiled:
+def compile_object(program: Program, arch: str, debug: bool, traced: bool = False) -> Compiled:
     """Its host code too, with the lines and the frames by which a call of CUDA is traced to the source."""
-    host = "-fPIC,-g1,-fno-gnu-unique,-fno-optimize-sibling-calls" + ",-O1" * debug
+    host = "-fPIC,-g1,-fno-gnu-unique,-fno-optimize-sibling-calls" + (_TRACING if traced else ",-O1" * debug)
     flags = ["-c", "--keep", f"-Xcompiler={host}", *(["-G"] if debug else ["-lineinfo", "--resource-usage"])]
     if language := program.host_language:
         return compile_with(partial(_nvcc_for_the_host, [*flags, "-x", language]), program, arch, flags)

@@ -53,7 +53,9 @@ def _without_attributes(text: str) -> str:
         word = text[attribute.end() : end].strip("() \n")
         kept += [
             text[position : attribute.start()],
-            {"global": _GLOBAL, "device": _DEVICE, "shared": "__shared__"}.get(word, ""),
+            {"global": _GLOBAL, "device": _DEVICE, "shared": "__shared__", "unused": "[[maybe_unused]]"}.get(
+                word, ""
+            ),
         ]
         position = end
     return " ".join([*kept, text[position:]])

@@ -19,7 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=Path,
         default=Path("reports/merged"),
         metavar="DIR",
-        help="where index.html and matrix.md go (default: %(default)s)",
+        help="where index.html, matrix.md and lcov.info go (default: %(default)s)",
     )
 
 

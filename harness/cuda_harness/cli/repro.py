@@ -9,12 +9,14 @@ from pathlib import Path
 from cuda_harness.cli.selection import add_pytest_flags, project_settings, specs_under, tests_of
 from cuda_harness.errors import CaseError
 from cuda_harness.example.data import Data
-from cuda_harness.example.request import DataKind, Reply, Request, Scenario, special_kinds
+from cuda_harness.example.request import DataKind, Reply, Request, Scenario, Study, special_kinds
 from cuda_harness.repro import export
 from cuda_harness.runner import Settings
+from cuda_harness.runner.aiming import aims_at
 from cuda_harness.runner.data_search import MOST_BYTES
 from cuda_harness.runner.environment import open_backend
 from cuda_harness.runner.recovery import RestartingWorker
+from cuda_harness.runner.studies import MOST_STEPS
 from cuda_harness.spec import Case, Scope
 from cuda_harness.spec.case import Policy, Variant
 from cuda_harness.spec.source import EXPORT_SUFFIX
@@ -55,7 +57,7 @@ def run(arguments: Namespace) -> int:
     at = ",".join(f"{size}={value}" for size, value in scope.sizes.items())
     title = f"{name}{f' at {at}' if at else ''}, seed {settings.seed}"
     output = arguments.output or Path(case.name + EXPORT_SUFFIX)
-    print(export(Data(scope, reply.kind), reply, title, output))
+    print(export(Data(scope, reply.kind, aim=reply.aim), reply, title, output))
     return 0
 
 
@@ -86,9 +88,13 @@ def _worst_reply(worker: RestartingWorker, scope: Scope) -> Reply:
     basic, data = worker.examine(request), Data(scope, DataKind.MIXED)
     if (basic.verdict.is_failure and not basic.is_excused) or data.nbytes > MOST_BYTES:
         return basic
-    special = (
-        worker.examine_special(request, Scenario(kind)) for kind in data.suitable(special_kinds(scope.case))
+    kinds, study = (
+        data.suitable(special_kinds(scope.case)),
+        Request(request.sizes, study=Study.DECISIONS, allowance=MOST_STEPS),
     )
+    aimed = aims_at(data, lambda scenario: worker.study(study.on(scenario)).decisions)
+    drawn = (Scenario(kind) for kind in kinds if kind is not DataKind.COMPARED)
+    special = (worker.examine_special(request, each) for each in (*aimed, *drawn) if each.kind in kinds)
     failures = [reply for reply in (basic, *special) if reply.verdict.is_failure]
     is_caution = {kind for kind, policy in scope.case.extremes.items() if policy is Policy.CAUTION}
     return min(failures, key=lambda reply: (reply.kind in is_caution, reply.is_excused), default=basic)

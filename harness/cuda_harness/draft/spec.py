@@ -21,8 +21,9 @@ from cuda_harness.spec.case import Role
 from cuda_harness.spec.loader import KEYS
 from cuda_harness.spec.names import BLANK, RESERVED
 
-_LARGEST = {1: "2**20 + 1", 2: "1025", 3: "129"}
-"""By the number of sizes."""
+_LARGEST = {1: [2**32 + 1000], 2: [65535, 70001], 3: [65535, 70001, 70001]}
+"""By the number of sizes. Any two together pass 2**32, and the first still fits a grid's second axis."""
+_LARGEST_OF_MANY = 1025
 _CHOICE = re.compile(r"kernel|version|mode|algo|variant", re.I)
 _FILLS = {Use.UPDATES: " = ...", Use.ACCUMULATES: " = 0"}
 _REMARKS = {
@@ -80,9 +81,14 @@ class _Draft:
         self._taken.add(name)
         return name
 
-    def add_sizes(self, names: list[str], span: str) -> None:
-        self.sections["sizes"] += (f"{name}: {span}" for name in names)
+    def add_sizes(self, names: list[str], span: str = "", is_square: bool = False) -> None:
+        """Without a `span` they reach the sizes at which 32 bits overflow, as far as their types allow."""
         self.sizes = usage.in_row_major_order(names)
+        count, types = len(names) + is_square, {each.name: each.type for each in self.parameters}
+        wanted = _LARGEST.get(count, [_LARGEST_OF_MANY] * count)
+        largest = dict(zip(self.sizes, wanted, strict=False))
+        for name in names:
+            self.sections["sizes"].append(f"{name}: {span or _up_to(largest[name], types.get(name))}")
 
     def add_value(self, parameter: _Parameter, section: str) -> str:
         """Returns the argument."""
@@ -125,7 +131,7 @@ class _CallDraft(_Draft):
             for each in self.parameters
             if _is_integer(each.type) and not BLOCK_LIKE.search(each.name) and not _CHOICE.search(each.name)
         ]
-        self.add_sizes(names or [self.free("n")], f"{{min: 1, max: {_LARGEST.get(len(names) or 1, '33')}}}")
+        self.add_sizes(names or [self.free("n")], "" if names else "{min: 1, max: 2**20 + 1}")
         call = f"{self.function}({', '.join(map(self._argument, self.parameters))})"
         is_status = "Error" in choice.declaration.result or re.search(
             r"\breturn\s+(0|true|\w*SUCCESS)\s*;", self.body
@@ -183,9 +189,8 @@ class _LaunchDraft(_Draft):
             names = [self.free(name) for name in (("rows", "cols") if usage.is_planar(self.body) else "n")]
             span = "[BLOCK]" if one_block else "{min: BLOCK, max: 16 * BLOCK, multiple_of: BLOCK}"
         else:
-            largest = _LARGEST.get(max(len(names), 1 + usage.has_rows_of_blocks(self.body)), "33")
-            span = f"{{min: 1, max: {'BLOCK' if one_block else largest}}}"
-        self.add_sizes(names, span)
+            span = "{min: 1, max: BLOCK}" * one_block
+        self.add_sizes(names, span, is_square=len(names) == 1 and usage.has_rows_of_blocks(self.body))
 
     def _launch(self, passed: list[str]) -> Iterator[str]:
         body, sizes = self.body, self.sizes
@@ -203,6 +208,12 @@ class _LaunchDraft(_Draft):
             yield f"shared: {widest} * BLOCK" + " * BLOCK" * usage.is_planar(body)
         if passed:
             yield f"args: {', '.join(passed)}"
+
+
+def _up_to(largest: int, type_: Type | None) -> str:
+    bits = 8 * type_.itemsize - (type_.kind is Kind.SIGNED) if type_ else 64
+    text = f"2**{bits} - 1" if largest >> bits else f"2**32 + {largest - 2**32}" if largest >> 32 else largest
+    return f"{{min: 1, max: {text}}}"
 
 
 def _is_aggregate(type_: Type) -> bool:

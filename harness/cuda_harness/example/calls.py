@@ -67,7 +67,7 @@ class HostCalls(Host):
             raise OverBudget("no data is made")
         # A solver may rightly take many turns at any size, and a sweep one for each element.
         most_launches = 100_000 + 2 * sum([buffer.array.size for buffer in device.buffers])
-        with Process(device, most_launches) as process:
+        with library.traces(device.machine).following(device), Process(device, most_launches) as process:
             for call, its in zip(self.calls, self._packed, strict=True):
                 if process.is_running:
                     self._make(call, its, process, device)

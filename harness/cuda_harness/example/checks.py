@@ -102,6 +102,7 @@ class ExampleChecks:
             self._executions.trace,
             Audit(self._would_pass, frozenset(self._warnings)),
             reply.output,
+            decisions=self._executions.decisions or {},
         )
 
     def _excused(self, findings: list[Finding]) -> list[Finding]:

@@ -9,9 +9,9 @@ from msgspec import Struct
 
 from cuda_harness.backends.buffer import blank
 from cuda_harness.example.dtypes import Array, DType, has_nan, is_float, read_only
-from cuda_harness.example.request import BASIC_KINDS, DataKind, has_draws
+from cuda_harness.example.request import BASIC_KINDS, Aim, DataKind, has_draws
 from cuda_harness.example.seeded import ArrangedGenerator, rewound_generator, seed_array, untie_rows
-from cuda_harness.example.special import chosen_buffers, make_special, suits
+from cuda_harness.example.special import chosen_buffers, make_special, suits, take_aim
 from cuda_harness.spec import Scope
 from cuda_harness.spec.case import BufferSpec, Role
 from cuda_harness.spec.expression import Expression
@@ -64,8 +64,11 @@ def unwrap(items: Any) -> tuple[Any, ...]:
 class Data:
     """Each buffer is made on first use."""
 
-    def __init__(self, scope: Scope, kind: DataKind, edited: Mapping[str, Array] | None = None) -> None:
+    def __init__(
+        self, scope: Scope, kind: DataKind, edited: Mapping[str, Array] | None = None, aim: Aim | None = None
+    ) -> None:
         """`edited` takes the place of seeded data."""
+        self._aim = aim
         self.scope = scope
         self.kind = kind
         self.is_special = kind not in BASIC_KINDS or edited is not None
@@ -98,9 +101,9 @@ class Data:
 
     def suitable(self, kinds: Iterable[DataKind]) -> list[DataKind]:
         """The special kinds that would change a buffer."""
-        return [kind for kind in kinds if self._suited_to(kind)]
+        return [kind for kind in kinds if self.suited_to(kind)]
 
-    def _suited_to(self, kind: DataKind) -> list[str]:
+    def suited_to(self, kind: DataKind) -> list[str]:
         specs = self.scope.case.buffers.values()
         return [spec.name for spec in specs if spec.seeded and suits(kind, self.layout(spec).dtype)]
 
@@ -130,10 +133,13 @@ class Data:
 
     def _seed(self, array: Array, name: str, rng: np.random.Generator) -> None:
         seed_array(array, DataKind.MIXED if self.is_special else self.kind, rng)
-        if self.is_special:
+        if self._aim:
+            if name in self._aim.buffers:
+                take_aim(array, self._aim, rng)
+        elif self.is_special:
             # Without draws, only the sizes can vary the style.
             seed = self.scope.seed if has_draws(self.scope.case) else self.scope.entropy("the style")
-            if name in chosen_buffers(self._suited_to(self.kind), seed):
+            if name in chosen_buffers(self.suited_to(self.kind), seed):
                 make_special(array, self.kind, seed, rng)
         elif self._may_give_indices():
             untie_rows(array)

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
+from operator import or_
 
 import numpy as np
 from msgspec.structs import replace
 
+from cuda_harness.backends.coverage import Lines
 from cuda_harness.backends.monitor import Monitor, Phase
 from cuda_harness.backends.protocol import Backend, Builds
 from cuda_harness.build import Program, UnknownName
@@ -17,11 +19,22 @@ from cuda_harness.example.checks import ExampleChecks
 from cuda_harness.example.data import BlankData, Data
 from cuda_harness.example.dtypes import Array
 from cuda_harness.example.excuses import excused
-from cuda_harness.example.execution import Executions
+from cuda_harness.example.execution import ON_THE_CPU, Executions
+from cuda_harness.example.far import examine_far
 from cuda_harness.example.host import Host
+from cuda_harness.example.influence import Influence
 from cuda_harness.example.launch_loop import LaunchLoop
 from cuda_harness.example.launches import LaunchList
-from cuda_harness.example.request import BASIC_KINDS, DataKind, Obstacle, Reply, Request, Scenario, Work
+from cuda_harness.example.request import (
+    BASIC_KINDS,
+    DataKind,
+    Obstacle,
+    Reply,
+    Request,
+    Scenario,
+    Study,
+    Work,
+)
 from cuda_harness.example.shrinking import can_shrink, values_that_matter
 from cuda_harness.example.special_values import Answers, NoAnswer
 from cuda_harness.findings import Finding, Verdict
@@ -42,6 +55,7 @@ class Examiner:
         self._backend = backend
         self._monitor = monitor
         self._auditor = Auditor()
+        self._told: set[Lines] = set()
         self._loop_kernels: list[str] = []
         self._last_built: tuple[Program, Builds] | None = None
         """The back end remembers it too, but asking takes two announcements."""
@@ -53,7 +67,7 @@ class Examiner:
         scope = self._scope.at(request.sizes, Scenario(request.kinds[0], request.draw).seed(self._seed))
         if request.explain:
             return self._explain(scope, request)
-        return self._examine(scope, request)
+        return self._study(scope, request) if request.study else self._examine(scope, request)
 
     def _examine(self, scope: Scope, request: Request, edited: Mapping[str, Array] | None = None) -> Reply:
         executions = Executions(self.builds_for, request.allowance, self._monitor)
@@ -62,7 +76,9 @@ class Examiner:
             with np.errstate(all="ignore"):
                 for kind in request.kinds if self._kinds_differ else request.kinds[:1]:
                     self._monitor.announce(Phase.HOST)
-                    data = (BlankData if request.dry and self._case.calls else Data)(scope, kind, edited)
+                    data = (BlankData if request.dry and self._case.calls else Data)(
+                        scope, kind, edited, request.aim
+                    )
                     reply = _with_findings(reply, *self._try(data, request, executions, checks), kind)
                     if self._is_settled(reply, request):
                         break
@@ -72,7 +88,34 @@ class Examiner:
             reply = replace(reply, skipped=str(cause), obstacle=Obstacle.BUDGET)
         except Unsupported as cause:
             reply = replace(reply, skipped=str(cause), obstacle=Obstacle.UNSUPPORTED)
-        return checks.complete(replace(reply, work=Work(cost_a_worker=True)) if self._backend.lost else reply)
+        reply = checks.complete(
+            replace(reply, work=Work(cost_a_worker=True)) if self._backend.lost else reply
+        )
+        return reply if request.explain else self._with_new_lines(reply, executions.lines)
+
+    def _study(self, scope: Scope, request: Request) -> Reply:
+        executions = Executions(self.builds_for, request.allowance, self._monitor)
+        executions.decisions = {}
+        data = Data(scope, request.kinds[0], aim=request.aim)
+        self._monitor.announce(Phase.HOST)
+        try:
+            with np.errstate(all="ignore"):
+                if request.study is Study.ADDRESSING:
+                    return examine_far(scope, self.host_for, executions)
+                if request.study is Study.INFLUENCE:
+                    influence = Influence(data, self.host_for, executions)
+                    return Reply(influences=tuple(map(influence.of, request.operands)), work=executions.work)
+                executions.run(self.host_for(data), ON_THE_CPU)
+                return Reply(decisions=executions.decisions, work=executions.work)
+        except (OverBudget, Unsupported) as cause:
+            obstacle = Obstacle.BUDGET if isinstance(cause, OverBudget) else Obstacle.UNSUPPORTED
+            return Reply(skipped=str(cause), obstacle=obstacle, work=executions.work)
+
+    def _with_new_lines(self, reply: Reply, lines: set[Lines]) -> Reply:
+        if not (news := lines - self._told):
+            return reply
+        self._told |= news
+        return replace(reply, lines=reduce(or_, news))
 
     def host_for(self, data: Data) -> Host:
         if self._case.launch_loop:
@@ -135,7 +178,7 @@ class Examiner:
             return next((f for f in reply.findings if f.verdict is request.explain and not f.noted), None)
 
         kind, values = request.kinds[0], ""
-        if not can_shrink(data := Data(scope, kind)):
+        if not can_shrink(data := Data(scope, kind, aim=request.aim)):
             return Reply()
         others = (replace(request, kinds=(other,)) for other in BASIC_KINDS if other is not kind)
         with suppress(OverBudget), np.errstate(all="ignore"):

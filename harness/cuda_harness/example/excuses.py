@@ -7,6 +7,18 @@ from cuda_harness.findings import Finding, Verdict
 from cuda_harness.spec import Scope
 from cuda_harness.spec.case import KnownFailure
 
+EFFECTS_OF_AN_OVERFLOW = {
+    Verdict.OUT_OF_BOUNDS_WRITE,
+    Verdict.OUT_OF_BOUNDS_READ,
+    Verdict.CRASH,
+    Verdict.RACE,
+    Verdict.TIMEOUT,
+    Verdict.UNWRITTEN_OUTPUT,
+    Verdict.WRONG_VALUE,
+}
+_OVERFLOW_AND_ITS_EFFECTS = {Verdict.INDEX_OVERFLOW, *EFFECTS_OF_AN_OVERFLOW}
+"""An entry may know an overflow by any of them."""
+
 
 def entries_at(scope: Scope) -> dict[int, KnownFailure]:
     """Those whose `when` holds, by their index."""
@@ -15,7 +27,8 @@ def entries_at(scope: Scope) -> dict[int, KnownFailure]:
 
 
 def is_named_by(entry: KnownFailure, finding: Finding) -> bool:
-    return not finding.noted and finding.verdict in entry.verdicts and _reaches(entry, finding)
+    names = _OVERFLOW_AND_ITS_EFFECTS if finding.verdict is Verdict.INDEX_OVERFLOW else {finding.verdict}
+    return not finding.noted and not names.isdisjoint(entry.verdicts) and _reaches(entry, finding)
 
 
 def excused(findings: Sequence[Finding], scope: Scope, stray_reads_matter: bool = False) -> list[Finding]:

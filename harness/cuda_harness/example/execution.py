@@ -1,14 +1,17 @@
 """One execution: an example's host on one machine, from fresh buffers."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, nullcontext
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from cuda_harness.backends.buffer import Buffer
+from cuda_harness.backends.coverage import Lines
+from cuda_harness.backends.decisions import Decisions
 from cuda_harness.backends.device import Device, Origin
 from cuda_harness.backends.monitor import Monitor, Phase
 from cuda_harness.backends.protocol import Builds, Conditions, Machine, Order, Rounding, Schedule
@@ -22,6 +25,7 @@ from cuda_harness.spec.case import BufferSpec, Role
 POISON = 0xFF
 """A NaN in every float format, which no arithmetic gives, and -1 in signed integers."""
 _MOST_TRACED = 32
+_LEAST_ADDRESS = 1 << 40
 
 
 class Build(NamedTuple):
@@ -39,6 +43,8 @@ PLAIN = Build(Phase.LAUNCH, lambda builds: builds.main)
 DEBUG = Build(Phase.CHECKED_LAUNCH, lambda builds: builds.bounds_checker(optimized=False))
 OPTIMIZED = Build(Phase.CHECKED_LAUNCH, lambda builds: builds.bounds_checker(optimized=True))
 EMULATED = Build(Phase.RACE_CHECK, lambda builds: builds.race_checker())
+ON_THE_CPU = Build(Phase.RACE_CHECK, lambda builds: builds.race_checker() or builds.main)
+"""Whichever the back end is."""
 
 
 class Execution(Struct):
@@ -75,6 +81,9 @@ class Executions:
         self._untouched: dict[tuple[Host, int, int], list[Buffer]] = {}
         self.work = Work()
         self.trace = Trace()
+        self.lines: set[Lines] = set()
+        self.decisions: Decisions | None = None
+        """Set it to make a study of what follows."""
         self._output = ""
 
     def has(self, host: Host, build: Build) -> bool:
@@ -103,13 +112,15 @@ class Executions:
         assert machine is not None
         steps_allowed = build.steps_allowed or self._steps_allowed
         conditions = Conditions(steps_allowed, per_block, stray_byte, build.schedule, build.rounding)
-        with self._compiling() if build.rounding else nullcontext():
+        with self.compiling() if build.rounding else nullcontext():
             machine.begin(buffers, poison, conditions)
         device = Device(machine, builds, buffers, self._monitor, build.phase, case.allow)
         try:
-            host.run(device)
+            self._run_host(host, device)
         finally:
             self._count(device, host)
+            if lines := machine.lines():
+                self.lines.update(filter(None, (lines, device.host_lines)))
         printed = self._monitor.take_output()
         if host.program is not program and self.has(host, build):
             return self.run(host, build, poison, output_poison, stray_byte)
@@ -132,27 +143,44 @@ class Executions:
 
     def run_dry(self, host: Host) -> list[Finding]:
         """What shows before the first result of a kernel is needed."""
-        program, builds = host.program, self.builds_for(host)
-        specs = host.scope.case.buffers.values()
-        buffers = [
-            Buffer(spec.name, host.data.initial(spec.name), spec.role is Role.INPUT, False) for spec in specs
-        ]
-        machine = builds.dry
-        machine.begin(buffers, POISON, Conditions(0, 0))
-        device = Device(machine, builds, buffers, self._monitor, Phase.LAUNCH, host.scope.case.allow)
-        with suppress(OverBudget):
-            host.run(device)
-        self._monitor.take_output()
+        program, self.decisions = host.program, {}
+        device, _ = self.run_without_data(host, self.builds_for(host).dry, Conditions(0, 0))
         self._trace(device)
+        self.trace = replace(self.trace, numbers=dict(_counts(device)))
         return device.findings if host.program is program else self.run_dry(host)
+
+    def run_without_data(
+        self, host: Host, machine: Machine, conditions: Conditions, present: Collection[str] = ()
+    ) -> tuple[Device, str | None]:
+        """On a dry machine. Also gives the cause if it could not go on to the end."""
+        case, cause = host.scope.case, None
+        buffers = [
+            Buffer(name, host.data.initial(name), spec.role is Role.INPUT, False)
+            for name, spec in case.buffers.items()
+        ]
+        for buffer in buffers:
+            buffer.is_absent = buffer.name not in present
+        machine.begin(buffers, POISON, conditions)
+        device = Device(machine, self.builds_for(host), buffers, self._monitor, Phase.RACE_CHECK, case.allow)
+        try:
+            self._run_host(host, device)
+        except OverBudget as obstacle:
+            cause = str(obstacle)
+        self._monitor.take_output()
+        return device, cause
 
     def finish_kind(self) -> str:
         """Returns what the first execution on this kind of data printed. Later ones only repeat it."""
         output, self._output, self._untouched = self._output, "", {}
         return output
 
+    def _run_host(self, host: Host, device: Device) -> None:
+        device.decisions = self.decisions
+        with nullcontext() if self.decisions is None else device.machine.studied(self.decisions):
+            host.run(device)
+
     @contextmanager
-    def _compiling(self) -> Iterator[None]:
+    def compiling(self) -> Iterator[None]:
         self._monitor.announce(Phase.COMPILE)
         yield
         self._monitor.announce(Phase.HOST)
@@ -180,6 +208,14 @@ class Executions:
             tuple(device.allocations[:_MOST_TRACED]),
             frozenset(kernels.keys() - {each.kernel for each in device.launches}),
         )
+
+
+def _counts(device: Device) -> Iterator[tuple[str, int]]:
+    for kernel, launch in {each.kernel: each for each in device.launches}.items():
+        for number, each in enumerate(device.machine.compiled.kernels[kernel].parameters, 1):
+            value = int.from_bytes(launch.parameters[each.offset : each.offset + each.nbytes], "little")
+            if each.nbytes in (4, 8) and value < _LEAST_ADDRESS:
+                yield f"argument {number} of {kernel}", value
 
 
 def _fresh_buffer(spec: BufferSpec, host: Host, poison: int, output_poison: int) -> Buffer:

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from cuda_harness.backends.coverage import Lines
+from cuda_harness.backends.decisions import Decisions
 from cuda_harness.backends.protocol import Geometry
 from cuda_harness.findings import Check, Finding, Verdict
 from cuda_harness.spec.case import EXTREMES, Case, Policy
@@ -22,6 +24,8 @@ class DataKind(StrEnum):
     CONSTANT = "constant rows or columns"
     NARROW = "a narrow range"
     SORTED = "sorted runs"
+    COMPARED = "values that the code compares with"
+    """It has no draws, only aims."""
     # These are the extremes, by their names in a spec.
     TIES = "ties"
     HUGE = "huge"
@@ -51,9 +55,22 @@ def has_draws(case: Case) -> bool:
     return not any("rng" in value.names for value in case.let.values())
 
 
+class Aim(Struct, frozen=True, array_like=True):
+    """Seeded data that is moved to where a comparison in the code comes out another way."""
+
+    centre: float
+    spread: float
+    """How far from it the values lie, at most."""
+    is_everywhere: bool
+    """Or else in a few elements."""
+    buffers: tuple[str, ...]
+
+
 class Scenario(NamedTuple):
     kind: DataKind
     draw: int = 0
+    aim: Aim | None = None
+    """In place of a draw."""
 
     def seed(self, of_the_run: int) -> int:
         """With which this is the first draw, so that a reproduce command needs no flag for it."""
@@ -82,6 +99,25 @@ class LazyPass(Struct, frozen=True, order=True, array_like=True):
     only_by_tolerance: bool = False
 
 
+class Study(Enum):
+    """A run on the CPU that judges no value."""
+
+    DECISIONS = auto()
+    """What the code compares and divides by."""
+    ADDRESSING = auto()
+    """A far example: a few blocks, without the data."""
+    INFLUENCE = auto()
+    """Which arguments and inputs change the result."""
+
+
+class Operand(NamedTuple):
+    """An input, or an argument by the positions of its launch or call and of itself."""
+
+    input: str = ""
+    launch: int = 0
+    position: int = 0
+
+
 class Request(Struct, frozen=True, array_like=True):
     sizes: dict[str, int]
     kinds: tuple[DataKind, ...] = BASIC_KINDS
@@ -100,9 +136,13 @@ class Request(Struct, frozen=True, array_like=True):
     draw: int = 0
     explain: Verdict | None = None
     """Only look for the values that give this verdict on the one kind of data."""
+    aim: Aim | None = None
+    study: Study | None = None
+    operands: tuple[Operand, ...] = ()
+    """Those whose influence is in question."""
 
     def on(self, scenario: Scenario) -> "Request":
-        return replace(self, kinds=(scenario.kind,), draw=scenario.draw)
+        return replace(self, kinds=(scenario.kind,), draw=scenario.draw, aim=scenario.aim)
 
 
 class Obstacle(Enum):
@@ -145,6 +185,8 @@ class Trace(Struct, frozen=True, array_like=True):
     allocations: tuple[int, ...] = ()
     idle_kernels: frozenset[str] | None = None
     """Those of the source that were not launched. None if nothing ran."""
+    numbers: dict[str, int] = field(default_factory=dict)
+    """In a dry run, each kernel's last arguments that may be counts."""
 
 
 class Audit(Struct, frozen=True, array_like=True):
@@ -172,10 +214,17 @@ class Reply(Struct, frozen=True, array_like=True):
     draw: int = 0
     values: str = ""
     """The answer to `Request.explain`."""
+    aim: Aim | None = None
+    lines: Lines | None = None
+    """Only where there are new ones since the test began."""
+    decisions: Decisions = field(default_factory=dict)
+    """Of a study of them, and of host code in a dry run."""
+    influences: tuple[bool | None, ...] = ()
+    """For each of `Request.operands`, whether it had any. None where it played no part."""
 
     @property
     def scenario(self) -> Scenario:
-        return Scenario(self.kind, self.draw)
+        return Scenario(self.kind, self.draw, self.aim)
 
     def without(self, checks: Iterable[Check], cause: str) -> "Reply":
         return replace(self, dropped=self.dropped | dict.fromkeys(checks, cause))

@@ -8,7 +8,7 @@ from random import Random
 import numpy as np
 
 from cuda_harness.example.dtypes import Array, DType, components, float_info, is_float
-from cuda_harness.example.request import SEEDS_APART, STYLES, DataKind
+from cuda_harness.example.request import SEEDS_APART, STYLES, Aim, DataKind
 
 _HUGE_EDGES = (3, 7, 10, 16, 33, 64, 512)
 """Powers of two between which something overflows: `exp`, a half's square, an int, a float's square."""
@@ -33,6 +33,13 @@ def make_special(array: Array, kind: DataKind, seed: int, rng: np.random.Generat
     for part in components(array) if array.size else ():
         if _suits(kind, part.dtype):
             part[...] = _MAKERS[kind](_Maker(part, seed, rng)).reshape(part.shape)
+
+
+def take_aim(array: Array, aim: Aim, rng: np.random.Generator) -> None:
+    """`array` holds basic data."""
+    for part in components(array) if array.size else ():
+        if _suits(DataKind.COMPARED, part.dtype):
+            part[...] = _Maker(part, 0, rng).aimed(aim).reshape(part.shape)
 
 
 def _suits(kind: DataKind, dtype: DType) -> bool:
@@ -134,6 +141,13 @@ class _Maker:
     def nan(self) -> Array:
         end = np.arange(self._shape[1]) == (0, self._shape[1] - 1)[self._style % 2]
         return np.where(end if self._style % 4 > 1 else self._few(), np.nan, self._rows)
+
+    def aimed(self, aim: Aim) -> Array:
+        info = float_info(self._dtype) if self._is_float else np.iinfo(self._dtype)
+        values = aim.centre + aim.spread * self._rng.uniform(-1, 1, self._shape)
+        values = values.clip(float(info.min), float(info.max)) if self._is_float else values.round()
+        fits = (values >= float(info.min)) & (values <= float(info.max))
+        return np.where(fits & (aim.is_everywhere | self._few()), values, self._rows)
 
     def _huge_integers(self) -> Array:
         info = np.iinfo(self._dtype)

@@ -8,13 +8,16 @@ from enum import IntEnum
 from functools import cache, cached_property
 from pathlib import Path
 from typing import ClassVar
+from weakref import WeakKeyDictionary
 
+from cuda_harness.backends.protocol import Machine
 from cuda_harness.build import Compiled, Kernel
 from cuda_harness.build.compiled import LIBRARY_FILE
 from cuda_harness.build.host import loader_path, real_runtime_path
 from cuda_harness.build.toolchain import run_tool
 from cuda_harness.errors import CaseError
 from cuda_harness.host.sites import Site, SourceLines
+from cuda_harness.host.traces import Traces
 
 _OMP_PAUSE_HARD = 2
 _BRINGS_CONCURRENCY = re.compile(r"cuda(StreamCreate|MallocManaged|MallocHost|HostAlloc)|_ptsz")
@@ -88,6 +91,7 @@ class Library:
         self._start = c_uint64.from_address(self._native._handle).value  # The first field of its `link_map`.
         self._has_openmp = self.defines("omp_pause_resource_all")
         self._lines = SourceLines(path, range(self._start, end), compiled.library_dirs)
+        self._traces: WeakKeyDictionary[Machine, Traces] = WeakKeyDictionary()
         self.signature = cache(self._signature)
         """The codes of signature.cuh for one of the case's calls, by its number."""
         self.address_of = cache(self._address_of)
@@ -140,6 +144,12 @@ class Library:
         listed = run_tool("nm", "--print-size", "--numeric-sort", self.compiled.folder / LIBRARY_FILE).stdout
         found = re.findall(r"^(\w+) (\w+) [bdrv] ", listed, re.M | re.I)
         return [(0, 0), *((int(start, 16), int(start, 16) + int(size, 16)) for start, size in found)]
+
+    def traces(self, machine: Machine) -> Traces:
+        """A library outlasts its test, and a machine does not."""
+        if machine not in self._traces:
+            self._traces[machine] = Traces(self.loader.native, self.compiled, self._start)
+        return self._traces[machine]
 
     def end_threads(self) -> None:
         """OpenMP's would carry their thread-local variables into the next run."""

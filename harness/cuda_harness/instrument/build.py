@@ -12,8 +12,9 @@ from cuda_harness.findings import Location
 from cuda_harness.instrument.arrays import Arrays
 from cuda_harness.instrument.debug import REPLACEMENTS, SITE_PARAMETER, Context, DebugRewriter
 from cuda_harness.instrument.optimized import OptimizedRewriter
-from cuda_harness.instrument.tags import STATE
-from cuda_harness.ptx.ir import Module, Symbol, SymbolByte
+from cuda_harness.instrument.tags import LINE_MARKS_NAME, STATE
+from cuda_harness.ptx.flow import source_lines
+from cuda_harness.ptx.ir import Module, Symbol, SymbolByte, Variable
 
 _CHECKS = Path(__file__).with_name("checks.cu")
 _CONSTANT_BYTES = 64 << 10
@@ -36,6 +37,7 @@ class CheckedBuild:
     shared_offsets: dict[str, dict[int, int]]
     """For each kernel, by its mangled name, and each id."""
     least_shared: dict[str, int]
+    source_lines: list[Location]
     cubin: bytes = b""
 
 
@@ -60,6 +62,7 @@ def instrument(module: Module, entries: list[str], optimized: bool) -> CheckedBu
     """In place."""
     arrays = Arrays.of(module, entries)
     offsets = {entry: arrays.shared_offsets(module, entry) for entry in entries}
+    lines = source_lines(module)
     _drop_unreachable(module, entries)
     sites: dict[Location | None, int] = {None: 0}
     context = Context(
@@ -78,6 +81,9 @@ def instrument(module: Module, entries: list[str], optimized: bool) -> CheckedBu
             least_shared[function.name] = rewriter.shared_span
         elif function.name not in (*REPLACEMENTS, "malloc", "free"):
             raise Unsupported(f"a call of {ptx.display_name(function.name)} cannot be bounds-checked")
+    module.variables[LINE_MARKS_NAME] = Variable(
+        LINE_MARKS_NAME, "global", "b8", 1, len(sites), (), "visible"
+    )
     tagged = [
         TaggedArray(arrays.ids[n], n, ptx.display_name(n), v.nbytes) for n, v in arrays.variables.items()
     ]
@@ -87,6 +93,7 @@ def instrument(module: Module, entries: list[str], optimized: bool) -> CheckedBu
         shared_arrays=[array for array in tagged if arrays.is_shared(array.name)],
         shared_offsets=offsets,
         least_shared={entry: least_shared[entry] for entry in entries},
+        source_lines=lines,
     )
 
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from cuda_harness.findings import Location
 from cuda_harness.instrument.accesses import Access, Partial, Rows, Strided, accesses, space_of
 from cuda_harness.instrument.arrays import Arrays
-from cuda_harness.instrument.tags import GLOBAL_SHIFT, SHARED_TAG, STATE_NAME, state_field
+from cuda_harness.instrument.tags import GLOBAL_SHIFT, LINE_MARKS_NAME, SHARED_TAG, STATE_NAME, state_field
 from cuda_harness.instrument.writer import Writer
 from cuda_harness.ptx.dataflow import Provenance
+from cuda_harness.ptx.flow import line_starts
 from cuda_harness.ptx.ir import (
     Address,
     Function,
@@ -62,12 +63,21 @@ class DebugRewriter:
             self.out.emit(f".local .align 32 .b8 {_STAND_IN}[32]")
         if self.function.name in self.context.takes_site:
             self._callers_site = self.out.compute("b32", "ld.param.b32", f"[{SITE_PARAMETER.name}]")
+        starts = line_starts(self.function)
         for position, statement in enumerate(self.function.body or ()):
+            if position in starts:
+                self.mark(starts[position])
             if isinstance(statement, Instruction):
                 self.rewrite_instruction(position, statement)
             else:
                 self.out.body.append(statement)
         self.function.body = self.out.body
+
+    def mark(self, line: Location) -> None:
+        """It looks first, as a cached load is much cheaper than every warp's store to one place."""
+        mark = f"[{LINE_MARKS_NAME}+{self.context.number_site(line)}]"
+        is_unset = self.out.compute("pred", "setp.eq.u32", self.out.compute("b32", "ld.global.u8", mark), 0)
+        self.out.emit(f"st.global.u8 {mark}, 1", Register(is_unset))
 
     def rewrite_instruction(self, position: int, instruction: Instruction) -> None:
         operands = tuple(map(self._tagged, instruction.operands))

@@ -7,6 +7,7 @@ statically needs no lookup. A wrong guess at the array can only raise an alarm, 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from cuda_harness.findings import Location
 from cuda_harness.instrument.accesses import Access, accesses
 from cuda_harness.instrument.arrays import DYNAMIC_ID
 from cuda_harness.instrument.debug import Context, DebugRewriter, redirected
@@ -39,6 +40,9 @@ class OptimizedRewriter(DebugRewriter):
         self._groups = dict(self._find_groups())
         self._shared_offsets = context.shared_offsets.get(function.name)
         self._all_good = self.out.compute("pred", "setp.eq.u32", 0, 0)
+
+    def mark(self, line: Location) -> None:
+        """An optimiser moves code from line to line."""
 
     def rewrite_instruction(self, position: int, instruction: Instruction) -> None:
         if instruction.opcode in _LEAVES_FUNCTION:

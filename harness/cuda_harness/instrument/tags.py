@@ -23,6 +23,7 @@ GROUP_BYTES = 1 << 15
 """The most that accesses which share one check may span."""
 GLOBAL_SINK_BYTES = 2 * GROUP_BYTES
 
+LINE_MARKS_NAME = "__harness_line_marks"
 STATE_NAME = "__harness_state"
 ARENA_NAME = "__harness_shared"
 

@@ -11,6 +11,7 @@ import pytest
 
 from cuda_harness.plugin.dispatch import Dispatch
 from cuda_harness.report.changes import Baseline
+from cuda_harness.report.coverage import read_sources
 from cuda_harness.report.paths import relative_to
 from cuda_harness.report.record import ExampleRecord, Outcome, Results, Run, TestRecord
 from cuda_harness.report.store import to_json
@@ -77,7 +78,8 @@ class Ledger:
             incomplete=why_it_ended if unfinished else None,
             unfinished=unfinished,
         )
-        return Results(schema=1, run=run, tests=tests, changes=baseline.compare(tests) if baseline else None)
+        changes = baseline.compare(tests) if baseline else None
+        return Results(1, run, tests, changes, read_sources(tests, self._root))
 
     def _tests(self) -> Iterator[TestRecord]:
         several_devices = len({run.device for run in self._runs}) > 1

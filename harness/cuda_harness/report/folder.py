@@ -5,12 +5,13 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
+from cuda_harness.report.coverage import lcov_lines
 from cuda_harness.report.html import render_html
 from cuda_harness.report.markdown import render_markdown
 from cuda_harness.report.record import Results
 from cuda_harness.report.store import json_lines
 
-REPORT_NAMES = ("results.json", "matrix.md", "index.html")
+REPORT_NAMES = ("results.json", "matrix.md", "index.html", "lcov.info")
 
 
 class UnwritableFolder(Exception):
@@ -32,6 +33,7 @@ def prepare_folder(folder: Path) -> None:
 def write_reports(results: Results, folder: Path) -> None:
     # The record goes first: a fault in rendering must not cost the run its results.
     replace_file(folder / "results.json", json_lines(results))
+    replace_file(folder / "lcov.info", lcov_lines([results]))
     replace_file(folder / "matrix.md", [render_markdown(results)])
     replace_file(folder / "index.html", [render_html(results)])
 

@@ -5,7 +5,7 @@ from functools import cache
 
 import jinja2
 
-from cuda_harness.report import changes, matrix, plots, summary, text, words
+from cuda_harness.report import changes, coverage, matrix, plots, summary, text, words
 from cuda_harness.report.record import Outcome, Results
 
 
@@ -27,7 +27,14 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(
-        changes=changes, matrix=matrix, plots=plots, summary=summary, text=text, words=words, Outcome=Outcome
+        changes=changes,
+        coverage=coverage,
+        matrix=matrix,
+        plots=plots,
+        summary=summary,
+        text=text,
+        words=words,
+        Outcome=Outcome,
     )
     environment.filters["anchor"] = _anchor
     return environment

@@ -86,7 +86,7 @@ def _case_section(results: Results, case: CaseGroup) -> str:
         _matrix_table(results, build_matrix(case.tests, _MOST_COLUMNS)),
         *_messages(case),
         bullets(map(_remark_text, case.remarks)),
-        _coverage(case),
+        _reach(case),
     ]
     return "".join(f"\n\n{paragraph}" for paragraph in paragraphs if paragraph)
 
@@ -122,7 +122,7 @@ def _messages(case: CaseGroup) -> Iterator[str]:
     yield bullets(f"{code(test.name)}: {code(headline(test))}" for test in rest)
 
 
-def _coverage(case: CaseGroup) -> str:
+def _reach(case: CaseGroup) -> str:
     notes = [f"Checked: {code(sentence)}" for sentence in case.checked]
     notes += [f"Excused: {code(place)}" for place in case.excused]
     notes += [f"Not run: {code(sentence)}" for sentence in case.not_run]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cuda_harness.report.changes import Counterparts
+from cuda_harness.report.coverage import lcov_lines
 from cuda_harness.report.folder import replace_file
 from cuda_harness.report.html import render_page
 from cuda_harness.report.markdown import facts_line, fit, message_block, outcome_text
@@ -67,6 +68,7 @@ def merge(runs: Sequence[Results]) -> Merged:
 
 def write_merged(merged: Merged, folder: Path) -> None:
     replace_file(folder / "index.html", [render_page("merged.html", merged=merged)])
+    replace_file(folder / "lcov.info", lcov_lines(merged.runs))
     replace_file(folder / "matrix.md", [render_merged_markdown(merged)])
 
 

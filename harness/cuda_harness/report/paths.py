@@ -55,6 +55,7 @@ class _Shortener:
                 replace(each, message=self.text(each.message), locations=self.locations(each.locations))
                 for each in test.cautions
             ],
+            coverage=test.coverage and {self.text(file): lines for file, lines in test.coverage.items()},
             reason=test.reason and self.text(test.reason),
             not_run=[self.text(sentence) for sentence in test.not_run],
             warnings=[self.text(warning) for warning in test.warnings],

@@ -128,6 +128,14 @@ class SizeRange:
     """The lengths of a block along this size, whose multiples a matrix marks."""
 
 
+@dataclass(frozen=True)
+class FileCoverage:
+    """The numbers of a source file's lines that have code."""
+
+    run: list[int] = field(default_factory=list)
+    missed: list[int] = field(default_factory=list)
+
+
 @dataclass
 class TestRecord:
     __test__ = False  # Not a class for pytest to collect.
@@ -155,6 +163,10 @@ class TestRecord:
     excused: list[Excused] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
     cautions: list[Caution] = field(default_factory=list)
+    coverage: dict[str, FileCoverage] | None = None
+    """By file. None where it was not measured."""
+    far_examples: list[ExampleRecord] = field(default_factory=list)
+    """Sizes beyond the budgets at which the addressing showed no fault. No value was checked there."""
 
     @property
     def name(self) -> str:
@@ -216,3 +228,5 @@ class Results:
     run: Run
     tests: list[TestRecord]
     changes: Changes | None = None
+    sources: dict[str, str] = field(default_factory=dict)
+    """The text of each file that has lines which never ran."""

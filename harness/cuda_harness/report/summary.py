@@ -50,12 +50,16 @@ class CaseGroup:
         return self.attributed([test.not_run for test in self.tests])
 
     @property
+    def far(self) -> list[str]:
+        return self.attributed(list(map(far_text, self.tests)))
+
+    @property
     def excused(self) -> list[str]:
         return self.attributed([list(map(str, test.excused)) for test in self.tests])
 
     @property
     def checked(self) -> list[str]:
-        return self.attributed([_reach_of_checks(test) for test in self.tests])
+        return self.attributed([_reach_of_checks(test) + far_text(test) for test in self.tests])
 
     def attributed(self, sentences_by_test: list[list[str]]) -> list[str]:
         """Each sentence once, after the variants that it applies to unless that is all of them."""
@@ -123,6 +127,16 @@ def examples_text(test: TestRecord) -> str:
     run = test.examples_run
     failing = sum(example.verdict.is_failure for example in run)
     return f"{failing:,} of {len(run):,} fail" if failing else f"{len(run):,} run"
+
+
+def far_text(test: TestRecord) -> list[str]:
+    if not test.far_examples:
+        return []
+    largest = max(test.far_examples, key=lambda example: math.prod(example.sizes.values()))
+    count = counted(len(test.far_examples), "far example")
+    return [
+        f"only the addressing of a few blocks, and no values, in {count} up to {sizes_text(largest.sizes)}"
+    ]
 
 
 def run_facts(run: Run) -> dict[str, str]:

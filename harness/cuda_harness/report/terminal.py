@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from cuda_harness.report.changes import baseline_text, change_lists
+from cuda_harness.report.coverage import source_files, stretch_text
 from cuda_harness.report.matrix import Mark, Matrix, Row, build_matrix, mark_of
 from cuda_harness.report.record import Changes, Outcome, Results, Run, TestRecord
 from cuda_harness.report.summary import (
@@ -24,6 +25,7 @@ _FEW_CASES = 3
 _MOST_MATRICES = 10
 _MOST_LINES = 20
 _MOST_IDS = 20
+_MOST_QUOTED = 10
 _COLUMN_COUNTS = (14, 12, 10, 8, 7, 6, 5, 4)
 _SYMBOLS = {Mark.FAIL: "F", Mark.KNOWN: "x", Mark.PASS: ".", Mark.SKIP: "s", Mark.NOT_RUN: ""}
 _LEGEND = ". passed   F failed   x known failure   s skipped   blank: not run"
@@ -49,6 +51,7 @@ def render_summary(results: Results, width: int, paint: Paint, verbose: bool) ->
     drawn = cases if in_full else _worst_cases(cases)[:_MOST_MATRICES]
     for case in drawn:
         yield from _case_lines(results, case, width, paint)
+        yield from (f"  checked: {printable(sentence)}" for sentence in case.far if in_full)
         yield from (f"  not run: {printable(sentence)}" for sentence in case.not_run if in_full)
         yield ""
     if any(test.examples for case in drawn for test in case.tests):
@@ -56,9 +59,23 @@ def render_summary(results: Results, width: int, paint: Paint, verbose: bool) ->
     yield from _brief_lines(cases[len(drawn) :], paint)
     if not in_full and (partial := sum(bool(test.not_run) for test in results.tests)):
         yield f"Some sizes or checks were not run in {counted(partial, 'test')}: -v says which and why."
+    yield from _missed_lines(results, paint, in_full)
     if results.changes:
         yield from _change_lines(results.changes, paint)
     yield from (paint(alert, "red") for alert in alerts(results))
+
+
+def _missed_lines(results: Results, paint: Paint, in_full: bool) -> Iterator[str]:
+    files = [file for file in source_files([results]) if file.missed]
+    for file in files[: None if in_full else _MOST_LINES]:
+        stretches = file.stretches
+        listed = ", ".join(map(stretch_text, stretches[:_MOST_IDS])) + ", ..." * (len(stretches) > _MOST_IDS)
+        yield paint(f"never ran: {printable(file.path)}:{listed} ({file.share_text})", "yellow")
+        quoted = [at for at in file.missed if at <= len(file.lines)]
+        for at in quoted if in_full and len(quoted) <= _MOST_QUOTED else ():
+            yield f"    {at} | {printable(file.lines[at - 1])}"
+    if not in_full and len(files) > _MOST_LINES:
+        yield f"Lines never ran in {counted(len(files) - _MOST_LINES, 'more file')}: -v says which."
 
 
 def _worst_cases(cases: list[CaseGroup]) -> list[CaseGroup]:

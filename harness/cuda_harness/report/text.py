@@ -1,6 +1,6 @@
 """What went wrong in one test, as plain text. The other formats take their wording from here."""
 
-from cuda_harness.findings import Finding, Location
+from cuda_harness.findings import WITHOUT_THE_DATA, Finding, Location
 from cuda_harness.report.record import Caution, Failure, Note, Outcome, Smallest, TestRecord
 from cuda_harness.report.words import counted, first_line, printable, sizes_text
 
@@ -116,7 +116,8 @@ def _how_sizes_were_found(failure: Failure) -> str:
     if failure.first_sizes != failure.sizes:
         notes.append(f"shrunk from {sizes_text(failure.first_sizes)}")
     if failure.nearest_pass:
-        notes.append(f"{sizes_text(failure.nearest_pass)} passed")
+        is_far = failure.findings and WITHOUT_THE_DATA.items() <= failure.findings[0].details.items()
+        notes.append(f"{sizes_text(failure.nearest_pass)} {'does not show it' if is_far else 'passed'}")
     return sizes_text(failure.sizes) + (f" ({'; '.join(notes)})" if notes else "")
 
 

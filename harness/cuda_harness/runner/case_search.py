@@ -2,21 +2,34 @@
 
 import dataclasses
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache, partial
+from functools import partial
+from itertools import filterfalse
+from math import prod
 
 from msgspec.structs import replace
 
 from cuda_harness.example.checks import NOT_JUDGED
-from cuda_harness.example.excuses import entries_at, excused, is_named_by
-from cuda_harness.example.request import BASIC_KINDS, Bounds, LazyPass, Obstacle, Reply, Request, Scenario
+from cuda_harness.example.excuses import EFFECTS_OF_AN_OVERFLOW, entries_at, excused, is_named_by
+from cuda_harness.example.request import (
+    BASIC_KINDS,
+    Bounds,
+    LazyPass,
+    Obstacle,
+    Reply,
+    Request,
+    Scenario,
+    Study,
+)
 from cuda_harness.findings import Check, Finding, Verdict
 from cuda_harness.report.record import ExampleRecord
 from cuda_harness.runner.case_sizes import CaseSizes
 from cuda_harness.runner.examples import Example
+from cuda_harness.runner.guidance import Guide
 from cuda_harness.runner.profiles import Plan
 from cuda_harness.runner.race_budget import RaceBudget
 from cuda_harness.runner.recovery import RestartingWorker
 from cuda_harness.runner.settings import Settings
+from cuda_harness.runner.studies import Studies
 from cuda_harness.search import (
     Budget,
     Bug,
@@ -34,6 +47,8 @@ from cuda_harness.spec import Case
 
 _REPLAY_ALLOWANCE = 10**11
 _FIRST_STEP_ALLOWANCE = 2**35
+_SHARE_OF_A_STUDY = 0.25
+_LEAST_OVERFLOW = 2**31
 
 MoreData = Callable[[Sizes, Origin], Reply]
 """Runs an example on special data."""
@@ -55,6 +70,8 @@ class CaseSearch:
         self.case = case
         self.case_sizes = case_sizes
         self.examples: dict[Sizes, Example] = {}
+        self.far_examples: dict[Sizes, Example] = {}
+        """Only their addressing is checked. The failures among them are in `examples` too."""
         self.would_pass: frozenset[LazyPass] | None = None
         """The lazy outputs that every example so far would have accepted."""
         self.warnings: set[str] = set()
@@ -64,17 +81,21 @@ class CaseSearch:
         self.plan = plan
         self.worker = worker
         self._progress = progress
-        self._first_steps: Sequence[Sizes] = ()
-        self._probe = cache(case_sizes.probe)
+        self.first_steps: Sequence[Sizes] = ()
+        self._probe = case_sizes.probe
+        self._small_bugs: set[object] = set()
+        """Those that have shown at sizes where nothing is likely to overflow."""
 
     def explore(self, settings: Settings, first: Iterable[Mapping[str, int]]) -> Conclusion:
         try:
-            self._first_steps = self.case_sizes.survey()
+            self.first_steps = self.case_sizes.survey()
+            if settings.guided and self.case_sizes.axes:
+                self._take_guidance()
             conclusion = search(
                 self.problem(self._run),
                 self.plan.budget,
                 seed=settings.seed,
-                first=self.known_sizes(first),
+                first=filterfalse(self._overflows, self.known_sizes(first)),
                 sweep=settings.sweep,
             )
         except NothingAdmissible:
@@ -87,7 +108,10 @@ class CaseSearch:
         """Shrinks the failures at `starts`, and looks for their pattern, with `more` in every example."""
         first = [*starts, *(bug.smallest for bug in earlier.bugs)]
         later = follow_up(self.problem(partial(self._run, more=more)), budget, seed=seed, first=first)
-        bugs, pattern = self._confirmed(later.bugs), later.pattern
+        return self.joined(earlier, dataclasses.replace(later, bugs=self._confirmed(later.bugs)))
+
+    def joined(self, earlier: Conclusion, later: Conclusion) -> Conclusion:
+        bugs, pattern = list(later.bugs), later.pattern
         keys = {self.examples[bug.smallest].bug for bug in bugs}
         bugs += (bug for bug in earlier.bugs if self.examples[bug.smallest].bug not in keys)
         if pattern and not all(pattern.holds(sizes) for sizes, each in self.examples.items() if each.bug):
@@ -101,7 +125,7 @@ class CaseSearch:
     def problem(self, run: Callable[[Sizes, Origin, bool], Result]) -> Problem:
         sizes = self.case_sizes
         return Problem(
-            sizes.axes, sizes.strides(), sizes.limits, self._probe, run, self._awaited, self._first_steps
+            sizes.axes, sizes.strides(), sizes.limits, self._probe, run, self._awaited, self.first_steps
         )
 
     def known_sizes(self, named: Iterable[Mapping[str, int]]) -> list[Sizes]:
@@ -116,6 +140,22 @@ class CaseSearch:
             request, self.worker.examine_special(request, scenario), self.probe(sizes)
         )
 
+    def studies(self) -> Studies:
+        return Studies(self.case_sizes, self.worker.study, self.plan.budget.work * _SHARE_OF_A_STUDY)
+
+    def examine_far(self, sizes: Sizes, origin: Origin) -> Example:
+        if sizes not in self.far_examples:
+            named = self.case_sizes.named(sizes)
+            self.far_examples[sizes] = Example(
+                named, origin, self.worker.study(Request(named, study=Study.ADDRESSING))
+            )
+        return self.far_examples[sizes]
+
+    def adopt_far(self, sizes: Sizes) -> None:
+        """A failure counts like any other."""
+        if sizes not in self.examples or not self.examples[sizes].bug:
+            self._keep(sizes, self.far_examples[sizes].origin, self.far_examples[sizes].reply)
+
     def work_of(self, sizes: Sizes, reply: Reply) -> int:
         return self.plan.work_done(reply, self.probe(sizes))
 
@@ -129,12 +169,18 @@ class CaseSearch:
         sizes = tuple(chosen[name] for name in size_names)
         if (probe := self._probe(sizes)) is None:
             raise CannotRun("the sizes of --cuda-at do not meet `require`")
-        if probe.nbytes > self.plan.budget.memory and not probe.refused:
+        is_too_large = probe.nbytes > self.plan.budget.memory and not probe.refused
+        if self._overflows(sizes) or (is_too_large and self.examine_far(sizes, Origin.REQUESTED).bug):
+            return self._conclude_at(sizes, self.far_examples[sizes].reply)
+        if is_too_large:
+            checked = (
+                "" if self.far_examples[sizes].reply.skipped else ". Their addressing alone shows no fault"
+            )
             raise CannotRun(
-                f"the sizes of --cuda-at need {probe.nbytes:,} bytes of buffers: raise --cuda-memory"
+                f"the sizes of --cuda-at need {probe.nbytes:,} bytes of buffers: raise --cuda-memory{checked}"
             )
         reply = self.worker.examine(Request(self.case_sizes.named(sizes), exhaustive=True))
-        return self._conclude_at(sizes, reply)
+        return self._conclude_at(sizes, self._with_any_overflow(sizes, reply))
 
     def add_to_requested(self, sizes: Sizes, special: Reply) -> Conclusion:
         return self._conclude_at(sizes, _worse(self.examples[sizes].reply, special))
@@ -163,6 +209,31 @@ class CaseSearch:
         assert probe is not None
         return probe
 
+    def _take_guidance(self) -> None:
+        guidance = self.case_sizes.guidance = Guide(self.case_sizes.space, self.studies()).explore()
+        self.first_steps = [*self.first_steps, *(sizes for edge in guidance.edges for sizes in edge)]
+
+    def _overflows(self, sizes: Sizes) -> bool:
+        """At sizes so large that it is worth knowing before their data is made."""
+        probe = self._probe(sizes)
+        is_large = probe is not None and not probe.refused and probe.nbytes >= _LEAST_OVERFLOW
+        return is_large and self.examine_far(sizes, Origin.FAR).reply.verdict is Verdict.INDEX_OVERFLOW
+
+    def _with_any_overflow(self, sizes: Sizes, reply: Reply) -> Reply:
+        """A full example shows only what follows from one."""
+        if reply.verdict not in EFFECTS_OF_AN_OVERFLOW:
+            return reply
+        bug = Example({}, Origin.FAR, reply).bug
+        if max(self.probe(sizes).nbytes, prod(sizes), max(sizes, default=0) ** 2) < _LEAST_OVERFLOW:
+            self._small_bugs.add(bug)
+        if bug in self._small_bugs:
+            return reply
+        far = self.examine_far(sizes, Origin.FAR).reply.findings
+        causes = [each for each in far if each.verdict is Verdict.INDEX_OVERFLOW and not each.noted]
+        return replace(
+            reply, findings=tuple(excused([*causes, *reply.findings], self.case_sizes.scope(sizes)))
+        )
+
     def _confirmed(self, bugs: Iterable[Bug]) -> list[Bug]:
         """With every check, a wrong value at a large size may prove to be the race seen at a small one."""
         distinct: dict[object, Bug] = {}
@@ -186,7 +257,7 @@ class CaseSearch:
         request = self.plan.request(self.case_sizes.named(sizes), self.probe(sizes), thorough)
         if origin is Origin.REQUESTED:
             return Request(request.sizes)
-        if sizes in self._first_steps and not self.plan.on_gpu:
+        if sizes in self.first_steps and not self.plan.on_gpu:
             return replace(request, allowance=_FIRST_STEP_ALLOWANCE)
         return self._checker.limit(request, origin)
 
@@ -195,7 +266,7 @@ class CaseSearch:
         reply = self.worker.examine(
             request if self.would_pass == frozenset() else replace(request, audit=True)
         )
-        reply = self._checker.charge(request, reply, probe)
+        reply = self._with_any_overflow(sizes, self._checker.charge(request, reply, probe))
         if reply.obstacle is Obstacle.UNSUPPORTED and not reply.verdict.is_failure and not self.examples:
             self.warnings |= reply.audit.warnings
             raise CannotRun(reply.skipped)
@@ -251,7 +322,11 @@ class CaseSearch:
     def _keep(self, sizes: Sizes, origin: Origin, reply: Reply) -> Example:
         self.warnings |= reply.audit.warnings
         self.note_known_failures(sizes, reply)
-        if reply.is_excused and self.case.expect and Check.VALUES not in {*reply.checks, *reply.dropped}:
+        if (
+            reply.is_excused
+            and self.case.expect
+            and not {Check.VALUES, Check.ADDRESSING} & {*reply.checks, *reply.dropped}
+        ):
             reply = reply.without([Check.VALUES], NOT_JUDGED)
         earlier = self.examples.get(sizes)
         example = Example(self.case_sizes.named(sizes), earlier.origin if earlier else origin, reply)

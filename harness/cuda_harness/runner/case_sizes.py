@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cache, cached_property, reduce
 from math import prod
 from typing import Any
@@ -32,6 +33,16 @@ _INTEGER_LIMITS = frozenset({2**16 - 1, 2**24, 2**31, 2**32})
 _USUAL_ELEMENT_BYTES = 4
 
 
+@dataclass
+class Guidance:
+    """What the running code has shown of them."""
+
+    strides: set[int] = field(default_factory=set)
+    limits: set[int] = field(default_factory=set)
+    edges: list[tuple[Sizes, Sizes]] = field(default_factory=list)
+    """The last sizes before a new branch, and the first that take it."""
+
+
 class CaseSizes:
     """One variant's sizes, as far as they can be known without running a kernel."""
 
@@ -53,6 +64,9 @@ class CaseSizes:
         self._formulas = Formulas(case, variant)
         self._observe = cache(lambda sizes: observe(self.named(sizes)))
         self._survey = Survey()
+        self.probe = cache(self._probe)
+        self.guidance = Guidance()
+        self.memory = plan.budget.memory
         self.buffer_names = tuple(case.buffers)
         self.axes = [axis_of(size, self._scope) for size in case.sizes]
 
@@ -67,15 +81,17 @@ class CaseSizes:
             return list((self._observe(sizes) or Reply()).trace.launches)
         return _geometries(self.scope(sizes))
 
+    @cached_property
+    def space(self) -> Space:
+        return admissible_space(self.axes, self._scope)
+
     def survey(self) -> Sequence[Sizes]:
         """Learns what only the host code can tell, and returns the sizes that matter most to it."""
         if self._case.calls and self.axes:
-            self._survey = survey_launches(
-                admissible_space(self.axes, self._scope), self._observe, literals(self._case.source)
-            )
+            self._survey = survey_launches(self.space, self._observe, literals(self._case.source))
         return self._survey.first_steps
 
-    def probe(self, sizes: Sizes) -> Probe | None:
+    def _probe(self, sizes: Sizes) -> Probe | None:
         scope = self.scope(sizes)
         if not scope.holds(self._case.require):
             return None
@@ -112,7 +128,7 @@ class CaseSizes:
     def strides(self) -> frozenset[int]:
         found = {*_WARP_AND_VECTORS, *self.block_extents, *map(prod, self._blocks)}
         found.update(divisor for tree in self._trees for divisor in divisors(tree))
-        found.update(*self._survey.steps.values())
+        found.update(*self._survey.steps.values(), self._survey.periods, self.guidance.strides)
         # A variant is a tile or an unroll count as often as not, even where only the kernel sees it.
         found.update(value for value in self.variant.values() if type(value) is int)
         found.update(integer(self._formulas.of(value)) or 0 for value in self._case.defines.values())
@@ -124,7 +140,7 @@ class CaseSizes:
         found = {*_INTEGER_LIMITS, device.threads, *device.grid[1:], SHARED_WITHOUT_OPT_IN, device.shared}
         on_record = [self._formulas.of(entry.when) for entry in self._case.known_failures if entry.when]
         found.update(number for tree in (*self._trees, *on_record) for number in integers(tree))
-        found.update(self._capped_threads(), self._survey.edges)
+        found.update(self._capped_threads(), self._survey.edges, self.guidance.limits)
         return frozenset(
             limit for limit in found if limit > max(_WARP_AND_VECTORS) or limit in self._survey.edges
         )

@@ -17,6 +17,8 @@ _MOST_ELEMENTS_A_THREAD = 32
 
 
 def likely_cause(finding: Finding, data: Data, pattern: Formula | None, case_sizes: CaseSizes) -> str | None:
+    if finding.verdict is Verdict.INDEX_OVERFLOW:
+        return "the arithmetic has 32 bits: make an operand 64 bits wide before it, and keep the result so"
     if data.is_special or (finding.verdict is Verdict.WRONG_VALUE and pattern and data.has_ties()):
         return None  # Whether a tie or a zero does harm turns on the sizes too, and looks like any of these.
     failure = _Failure(finding.verdict, finding.buffer, dict(data.scope.sizes), case_sizes)
@@ -81,6 +83,8 @@ def _causes(failure: _Failure, condition: Formula) -> Iterator[str]:
     match [part for part in parts if not (isinstance(part[0], Threshold) and part[1] == ">")]:
         case [(Remainder(size, stride), "!=")]:
             yield from _ragged(failure, size, stride)
+        case [(Remainder(size, stride), "==")] if failure.verdict is Verdict.UNWRITTEN_OUTPUT:
+            yield f"the last {stride} along {size} are taken for a remainder, which is 0 where they are whole"
 
 
 def _ragged(failure: _Failure, size: str, stride: int) -> Iterator[str]:

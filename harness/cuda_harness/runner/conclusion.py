@@ -4,15 +4,26 @@ import shlex
 from collections.abc import Iterable
 from dataclasses import replace
 
+from cuda_harness.backends.coverage import Lines
 from cuda_harness.example import schedules
 from cuda_harness.example.data import Data
 from cuda_harness.example.request import Obstacle
 from cuda_harness.findings import Check, Verdict
-from cuda_harness.report.record import Caution, Failure, Note, Outcome, SizeRange, Smallest, TestRecord
+from cuda_harness.report.record import (
+    Caution,
+    Failure,
+    FileCoverage,
+    Note,
+    Outcome,
+    SizeRange,
+    Smallest,
+    TestRecord,
+)
 from cuda_harness.report.words import first_line, sizes_text
 from cuda_harness.runner.case_search import CaseSearch
 from cuda_harness.runner.causes import likely_cause
 from cuda_harness.runner.examples import Example
+from cuda_harness.runner.idle_operands import idle_operand_warnings
 from cuda_harness.runner.known import Absence, absences, blanket_warnings, excused_places
 from cuda_harness.runner.not_run import outside_ranges, untested
 from cuda_harness.runner.settings import Settings
@@ -23,11 +34,26 @@ from cuda_harness.search import Bug, Conclusion
 def record_examples(record: TestRecord, case_search: CaseSearch) -> None:
     case_sizes = case_search.case_sizes
     record.examples = [example.record() for example in case_search.examples.values()]
+    far = (each for sizes, each in case_search.far_examples.items() if sizes not in case_search.examples)
+    record.far_examples = [example.record() for example in far if example.reply.verdict is Verdict.PASS]
+    record.coverage = _coverage(case_search.worker.lines)
     record.checks = [check for check in Check if any(check in example.checks for example in record.examples)]
     record.ranges = {
         each.name: SizeRange(each.values[0], each.values[-1], case_sizes.block_lengths(each.name))
         for each in case_sizes.axes
     }
+
+
+def _coverage(lines: Lines) -> dict[str, FileCoverage] | None:
+    """A line of only braces is no code that a test could miss."""
+    files: dict[str, FileCoverage] = {}
+    for at in sorted(lines.with_code):
+        file = files.setdefault(at.file, FileCoverage())
+        if at in lines.run:
+            file.run.append(at.line)
+        elif (at.source_line() or "").partition("//")[0].strip("{}(); \t\r"):
+            file.missed.append(at.line)
+    return files if lines.run else None
 
 
 def record_failures(
@@ -90,6 +116,8 @@ def record_outcome(
     record.notes = _notes(case_search)
     record.warnings += blanket_warnings(case_search.case, case_search.examples.values())
     record.warnings += vacuity_warnings(case_search, conclusion, exact)
+    if not exact and record.outcome is not Outcome.FAILED:
+        record.warnings += idle_operand_warnings(case_search)
     record.warnings += outside_ranges(case_search.case_sizes.axes, settings.at or {})
     absent = list(absences(case_search, conclusion, exact))
     if record.outcome is not Outcome.FAILED:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from random import Random
 from typing import NamedTuple
@@ -21,6 +21,7 @@ from cuda_harness.example.request import (
     special_kinds,
 )
 from cuda_harness.findings import Verdict
+from cuda_harness.runner.aiming import aims_at
 from cuda_harness.runner.case_search import CaseSearch
 from cuda_harness.runner.data_plan import draws_for_a_failure, planned_draws
 from cuda_harness.runner.examples import Example
@@ -35,6 +36,9 @@ _SHARES_IF_PROMISED = 4
 _OVERDRAFT = 6
 """Shares at which a plan ends: it goes by what basic data cost, and owes some draws at any price."""
 _SHARE_OF_TIME = 0.1
+_MODEST_BYTES = 8192
+_PLENTY = 3
+"""Of every size, for data to be aimed."""
 
 
 class _Found(NamedTuple):
@@ -52,6 +56,7 @@ class DataSearch:
         self._seed = settings.seed
         self._is_exact = settings.at is not None
         self._has_draws = has_draws(self._case) and not self._is_exact
+        self._is_guided = settings.guided
         self._origin = Origin.REQUESTED if self._is_exact else Origin.SWEEP
         budget = case_search.plan.budget
         seconds = budget.seconds and budget.seconds * _SHARE_OF_TIME
@@ -78,13 +83,27 @@ class DataSearch:
             return conclusion
         saved = [] if self._is_exact else list(filter(self._is_fit, search.known_sizes(first)))
         seconds = self._budget.seconds and self._budget.seconds / max(len(kinds), 1)
-        found = {kind: self._explore(kind, samples, saved, seconds) for kind in kinds}
+        aimed = self._aimed(samples, saved) if self._is_guided else []
+        found = {kind: self._explore(kind, samples, saved, aimed, seconds) for kind in kinds}
         optional = [kind for kind in kinds if self._case.extremes.get(kind) is Policy.CAUTION]
         if binding := [each for kind in kinds if kind not in optional for each in found[kind]]:
             conclusion = self._follow_up(conclusion, binding)
         if all(bug.excused for bug in conclusion.bugs):
             self.cautions = [caution for kind in optional for caution in self._caution(found[kind])]
         return conclusion
+
+    def _aimed(self, samples: Collection[Sizes], saved: Sequence[Sizes]) -> list[tuple[Sizes, Scenario]]:
+        """At sizes that failed before, at modest ones, and at those that first take a branch."""
+        search, studies = self._search, self._search.studies()
+        by_size = sorted(filter(studies.can_afford, samples), key=search.order)
+        modest = [sizes for sizes in by_size if search.probe(sizes).nbytes <= _MODEST_BYTES] or by_size[:1]
+        roomiest = sorted(modest, key=lambda sizes: (min((*sizes, _PLENTY)), search.order(sizes)))[-1:]
+        firsts = filter(self._is_fit, (first for _, first in search.case_sizes.guidance.edges))
+        aimed: dict[Scenario, Sizes] = {}
+        for sizes in dict.fromkeys([*saved, *roomiest, *firsts]):
+            data = Data(search.case_sizes.scope(sizes), DataKind.MIXED)
+            aimed = dict.fromkeys(aims_at(data, partial(studies.decisions, sizes)), sizes) | aimed
+        return [(sizes, scenario) for scenario, sizes in aimed.items()]
 
     def _is_fit(self, sizes: Sizes) -> bool:
         if (example := self._search.examples.get(sizes)) is None or example.reply.work.cost_a_worker:
@@ -93,24 +112,33 @@ class DataSearch:
         return may_pass and self._search.probe(sizes).nbytes <= MOST_BYTES
 
     def _explore(
-        self, kind: DataKind, samples: Mapping[Sizes, float], saved: Sequence[Sizes], seconds: float | None
+        self,
+        kind: DataKind,
+        samples: Mapping[Sizes, float],
+        saved: Sequence[Sizes],
+        aimed: Sequence[tuple[Sizes, Scenario]],
+        seconds: float | None,
     ) -> list[_Found]:
         """The first example of each bug. It goes on past those on record, which must not hide another."""
         is_promised = self._case.extremes.get(kind) is Policy.MUST_PASS
         share = self._budget.work * _SHARE_OF_A_KIND * (_SHARES_IF_PROMISED if is_promised else 1)
         plan = planned_draws(samples, self._search.probe, share, Random(f"{self._seed} {kind}"))
-        again = [(sizes, draw) for sizes in saved for draw in self._draws(sizes, 0)]
-        examples = dict.fromkeys([*again, *((sizes, draw * self._has_draws) for sizes, draw in plan)])
+        owed = [(sizes, scenario) for sizes, scenario in aimed if scenario.kind is kind]
+        drawn = [(sizes, Scenario(kind, draw * self._has_draws)) for sizes, draw in plan]
+        if kind is DataKind.COMPARED:
+            drawn = []
+        else:
+            owed += ((sizes, scenario) for sizes in saved for scenario in self._like(Scenario(kind), sizes))
         found: dict[object, _Found] = {}
         replies, spent, deadline = list[Reply](), 0, seconds and time.monotonic() + seconds
-        for sizes, draw in examples:
-            is_late = deadline and len(replies) >= len(again) + STYLES and time.monotonic() > deadline
+        for sizes, scenario in dict.fromkeys([*owed, *drawn]):
+            is_late = deadline and len(replies) >= len(owed) + STYLES and time.monotonic() > deadline
             if is_late or spent > _OVERDRAFT * share:
                 if len(replies) < STYLES:
                     self.not_run.append(f"most styles of {kind.phrase}: over the profile's work budget")
                 break
-            replies.append(reply := self._search.examine(sizes, Scenario(kind, draw), self._origin))
-            spent += self._search.work_of(sizes, reply) if len(replies) > len(again) else 0
+            replies.append(reply := self._search.examine(sizes, scenario, self._origin))
+            spent += self._search.work_of(sizes, reply) if len(replies) > len(owed) else 0
             if (bug := self._example(sizes, reply).bug) and bug not in found:
                 found[bug] = _Found(sizes, reply)
                 self._failures[sizes, kind] = reply
@@ -120,23 +148,23 @@ class DataSearch:
             self.not_run.append(f"{kind.phrase} in {len(skipped)} of {len(replies)} examples: {skipped[0]}")
         return list(found.values())
 
-    def _draws(self, sizes: Sizes, first: int) -> range:
-        return (
-            range(first, first + draws_for_a_failure(self._search.probe(sizes)))
-            if self._has_draws
-            else range(1)
-        )
+    def _like(self, first: Scenario, sizes: Sizes) -> list[Scenario]:
+        """The draws from its own on, among which one that has failed is sought."""
+        if first.aim or not self._has_draws:
+            return [first]
+        count = draws_for_a_failure(self._search.probe(sizes))
+        return [first._replace(draw=first.draw + step) for step in range(count)]
 
     def _seek(self, scenarios: Sequence[Scenario], sizes: Sizes, origin: Origin) -> Reply:
         """The worst failure among the draws from each scenario's on, if any, with the work of them all."""
         worst, work = Reply(), Work()
-        for kind, first in scenarios:
-            for draw in self._draws(sizes, first):
-                known = self._failures.get((sizes, kind))
-                reply = known or self._search.examine(sizes, Scenario(kind, draw), origin)
+        for first in scenarios:
+            for scenario in self._like(first, sizes):
+                known = self._failures.get((sizes, first.kind))
+                reply = known or self._search.examine(sizes, scenario, origin)
                 work += reply.work
                 if reply.verdict.is_failure:
-                    self._failures[sizes, kind] = reply
+                    self._failures[sizes, first.kind] = reply
                     worst = reply if _fails_its_test(reply) or not worst.verdict.is_failure else worst
                 if reply.verdict.is_failure or _is_stuck(reply):
                     break

@@ -30,11 +30,17 @@ class Example:
         return sorted(self.reply.findings, key=lambda finding: finding.precedence)
 
     @property
+    def is_far(self) -> bool:
+        return Check.ADDRESSING in self.reply.checks
+
+    @property
     def bug(self) -> object:
         """Equal for examples that show the same bug; None unless it failed."""
         if not self.reply.verdict.is_failure:
             return None
         worst = self.findings[0]
+        if worst.verdict is Verdict.INDEX_OVERFLOW:  # Which step of it wraps first changes with the sizes.
+            return worst.verdict, worst.known_failure
         return worst.verdict, min(worst.locations, default=None), worst.known_failure
 
     def record(self) -> ExampleRecord:

@@ -45,7 +45,10 @@ def absences(case_search: CaseSearch, conclusion: Conclusion, exact: bool) -> It
             sizes: each for sizes, each in case_search.examples.items() if _covers(entry, case_sizes, sizes)
         }
         budgets = list(_budgets_in_the_way(entry, case, case_sizes, conclusion.left_out))
-        if inside or budgets or not is_for_other_variants(entry.when, case, case_sizes.variant):
+        far = (each for sizes, each in case_search.far_examples.items() if _covers(entry, case_sizes, sizes))
+        if entry.verdicts == {Verdict.INDEX_OVERFLOW} and _are_whole(far):
+            yield Absence(entry, "--cuda-at chose the sizes" if exact else None)
+        elif inside or budgets or not is_for_other_variants(entry.when, case, case_sizes.variant):
             excuse = _excuse(entry, inside, budgets, conclusion.light)
             yield Absence(entry, "--cuda-at chose the sizes" if exact else excuse)
 
@@ -107,6 +110,10 @@ def _excused_place(finding: Finding) -> tuple[int, int, Verdict, tuple[Location,
 def _separate_places(entry: KnownFailure, by_example: list[list[Finding]]) -> list[str]:
     """A thread that lacks a guard reads out of bounds on its way to the write, and that is one bug."""
     findings = [finding for each in by_example for finding in each]
+    if overflows := [each for each in findings if each.verdict is Verdict.INDEX_OVERFLOW]:
+        effects = {at for each in overflows for at in each.locations}
+        others = {_lines(each) for each in findings if not effects.issuperset(each.locations)}
+        return sorted(others.union(str(at) for each in overflows for at in each.locations[:1]))
     if entry.is_about_values:
         return sorted({str(finding.buffer) for finding in findings if finding.verdict in entry.verdicts})
     on_the_way: set[str] = set()
@@ -121,6 +128,12 @@ def _separate_places(entry: KnownFailure, by_example: list[list[Finding]]) -> li
 
 def _lines(finding: Finding) -> str:
     return " with ".join(map(str, sorted(set(finding.locations))))
+
+
+def _are_whole(far_examples: Iterable[Example]) -> bool:
+    """Whether there are some, and they ran to their ends."""
+    replies = [example.reply for example in far_examples if example.is_far]
+    return bool(replies) and not any(reply.dropped for reply in replies)
 
 
 def _covers(entry: KnownFailure, case_sizes: CaseSizes, sizes: Sizes) -> bool:

@@ -20,7 +20,7 @@ _BUDGET_HINTS = {
 
 
 def untested(axes: Sequence[Axis], examples: Collection[Example], conclusion: Conclusion) -> Iterator[str]:
-    ran = [example for example in examples if example.reply.verdict is not Verdict.SKIPPED]
+    ran = [each for each in examples if each.reply.verdict is not Verdict.SKIPPED and not each.is_far]
     yield from _left_out(axes, ran, conclusion.left_out)
     if all(bug.excused for bug in conclusion.bugs):
         yield from _one_kind_of_data(axes, ran, conclusion)

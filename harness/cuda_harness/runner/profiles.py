@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from cuda_harness.example.request import BASIC_KINDS, Bounds, Reply, Request
+from cuda_harness.example.request import BASIC_KINDS, Bounds, Reply, Request, Work
 from cuda_harness.findings import Verdict
 from cuda_harness.runner.environment import Environment
 from cuda_harness.runner.settings import Settings
@@ -29,8 +29,15 @@ class Prices:
     """A guess, until the kernel has run."""
     usual_executions: int
 
+    def of(self, work: Work, nbytes: int) -> int:
+        between_launches = work.host_calls * _HOST_CALL + work.host_bytes // 4
+        return self.on_the_host(nbytes, work.executions) + between_launches + work.steps // _STEPS_PER_WORK
 
-_ON_CPU = Prices(example=150_000, execution=300_000, byte=3, thread=30, usual_executions=1)
+    def on_the_host(self, nbytes: int, executions: int) -> int:
+        return self.example + executions * (self.execution + int(self.byte * nbytes))
+
+
+ON_CPU = Prices(example=150_000, execution=300_000, byte=3, thread=30, usual_executions=1)
 _ON_GPU = Prices(example=100_000, execution=150_000, byte=1.5, thread=1, usual_executions=2)
 
 
@@ -42,16 +49,12 @@ class Plan:
     """Instructions that one execution may emulate."""
 
     def guess_work(self, nbytes: int, threads: int) -> int:
-        return self._host_work(nbytes, self.prices.usual_executions) + self.prices.thread * threads
+        return self.prices.on_the_host(nbytes, self.prices.usual_executions) + self.prices.thread * threads
 
     def work_done(self, reply: Reply, probe: Probe) -> int:
-        work = reply.work
-        if reply.verdict is Verdict.TIMEOUT or work.cost_a_worker:
+        if reply.verdict is Verdict.TIMEOUT or reply.work.cost_a_worker:
             return _WORKER_LOSS
-        between_launches = work.host_calls * _HOST_CALL + work.host_bytes // 4
-        return (
-            self._host_work(probe.nbytes, work.executions) + between_launches + work.steps // _STEPS_PER_WORK
-        )
+        return self.prices.of(reply.work, probe.nbytes)
 
     @property
     def on_gpu(self) -> bool:
@@ -62,7 +65,7 @@ class Plan:
         if not self.on_gpu or not reply.work.steps:
             return 0
         its_executions = reply.work.executions // (self.prices.usual_executions + 1)
-        host_work = self._host_work(probe.nbytes, its_executions) - self.prices.example
+        host_work = self.prices.on_the_host(probe.nbytes, its_executions) - self.prices.example
         return host_work + reply.work.steps // _STEPS_PER_WORK
 
     def request(self, sizes: dict[str, int], probe: Probe, thorough: bool) -> Request:
@@ -73,10 +76,6 @@ class Plan:
             races=probe.work <= self.emulation,
             allowance=self.emulation,
         )
-
-    def _host_work(self, nbytes: int, executions: int) -> int:
-        prices = self.prices
-        return prices.example + executions * (prices.execution + int(prices.byte * nbytes))
 
 
 def plan_for(settings: Settings, environment: Environment) -> Plan:
@@ -92,4 +91,4 @@ def plan_for(settings: Settings, environment: Environment) -> Plan:
         checker = 10**8
     if on_gpu:
         return Plan(_ON_GPU, budget, emulation=checker)
-    return Plan(_ON_CPU, budget, emulation=max(_ENOUGH_TO_SEE_A_HANG, 8 * budget.example_work))
+    return Plan(ON_CPU, budget, emulation=max(_ENOUGH_TO_SEE_A_HANG, 8 * budget.example_work))

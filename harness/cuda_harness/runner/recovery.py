@@ -5,6 +5,7 @@ from signal import Signals
 
 from msgspec.structs import replace
 
+from cuda_harness.backends.coverage import Lines
 from cuda_harness.backends.monitor import Phase
 from cuda_harness.errors import CaseError
 from cuda_harness.example.checks import RACE_CHECKS
@@ -34,13 +35,27 @@ class RestartingWorker:
         self._worker = worker
         self._test = test
         self._has_hung = self._has_observed = False
+        self.lines = Lines()
+        """Of every example so far."""
 
     def examine(self, request: Request) -> Reply:
         try:
-            return self._examine_twice_if_killed(request)
+            reply = self._examine_twice_if_killed(request)
         except WorkerLost as loss:
             reply = self._recover(request, loss)
-            return replace(reply, work=reply.work + Work(cost_a_worker=True))
+            reply = replace(reply, work=reply.work + Work(cost_a_worker=True))
+        if reply.lines:
+            self.lines |= reply.lines
+        return reply
+
+    def study(self, request: Request) -> Reply:
+        """The examples will tell of any fault in the case, so nothing here is an error."""
+        try:
+            return self._worker.examine(self._test, request)
+        except WorkerLost as loss:
+            return Reply(skipped=f"the worker process {loss}", work=Work(cost_a_worker=True))
+        except CaseError as error:
+            return Reply(skipped=first_line(str(error)), work=Work(1))
 
     def examine_special(self, request: Request, scenario: Scenario) -> Reply:
         """The case never promised that its reference could take this data, so nothing here is an error."""
@@ -54,7 +69,7 @@ class RestartingWorker:
         except CaseError as error:
             lost = isinstance(error.__context__, WorkerLost)
             reply = Reply(skipped=first_line(str(error)), work=Work(1, cost_a_worker=lost))
-        return replace(reply, kind=scenario.kind, draw=scenario.draw)
+        return replace(reply, kind=scenario.kind, draw=scenario.draw, aim=scenario.aim)
 
     def values_that_matter(self, sizes: dict[str, int], reply: Reply) -> str:
         """For a failure that can be run again and again without harm."""

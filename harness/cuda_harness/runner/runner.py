@@ -17,6 +17,7 @@ from cuda_harness.runner.conclusion import (
 )
 from cuda_harness.runner.data_search import DataSearch
 from cuda_harness.runner.environment import Environment, open_backend
+from cuda_harness.runner.far_search import FarSearch
 from cuda_harness.runner.profiles import plan_for
 from cuda_harness.runner.recovery import RestartingWorker
 from cuda_harness.runner.sanitizer import sanitizer_path, second_opinion
@@ -94,7 +95,7 @@ class Runner:
         self, record: TestRecord, case_search: CaseSearch, first: Sequence[Mapping[str, int]], reproduce: str
     ) -> None:
         settings = self._settings
-        data_search = DataSearch(case_search, settings)
+        data_search, far_search = DataSearch(case_search, settings), FarSearch(case_search, settings.seed)
         try:
             conclusion = (
                 case_search.explore(settings, first)
@@ -102,6 +103,8 @@ class Runner:
                 else case_search.run_at(settings.at)
             )
             conclusion = data_search.extend(conclusion, first)
+            if settings.at is None:
+                conclusion = far_search.extend(conclusion, case_search.known_sizes(first))
             if settings.sanitize:
                 test = Test(case_search.case, record.variant, settings.seed)
                 conclusion = second_opinion(case_search, conclusion, test, settings)
@@ -117,4 +120,4 @@ class Runner:
         record_values(record, case_search)
         record_cautions(record, case_search, data_search.cautions, settings, reproduce)
         record_outcome(record, case_search, conclusion, settings)
-        record.not_run += data_search.not_run
+        record.not_run += [*data_search.not_run, *far_search.not_run()]

@@ -14,6 +14,8 @@ class Settings:
     """Run exactly these sizes."""
     sweep: bool = True
     """Off, only Hypothesis chooses sizes."""
+    guided: bool = True
+    """Off, nothing is learnt from the running code. That is for measuring what it is worth."""
     timeout: float = 10.0
     """Seconds for one launch on a GPU."""
     memory: int | None = None

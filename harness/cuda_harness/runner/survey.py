@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from heapq import nlargest
-from itertools import pairwise
-from math import prod
+from itertools import islice, pairwise
+from math import gcd, prod
 
 import numpy as np
 
@@ -20,6 +20,7 @@ Observe = Callable[[Sizes], Reply | None]
 _MOST_EDGES = 64
 """Along one line. Code that chooses by a remainder has no end of them."""
 _MOST_STEPS = 8
+_MOST_MEASURES = 32
 _MOST_LITERALS = 200
 _WARP = 32
 
@@ -28,6 +29,8 @@ _WARP = 32
 class Survey:
     steps: dict[str, set[int]] = field(default_factory=dict)
     """For each size, the lengths after which a grid, an allocation or the like first grows."""
+    periods: set[int] = field(default_factory=set)
+    """The lengths after which a kernel's argument, or what host code compares, steps or starts over."""
     edges: set[int] = field(default_factory=set)
     """The sizes at which the host code does something else."""
     block_extents: set[int] = field(default_factory=set)
@@ -63,6 +66,7 @@ def survey_launches(space: Space, observe: Observe, literals: Collection[int]) -
         for first, second in line.steps():
             found.steps[axis.name].add(second - first)
             found.first_steps += filter(None, (along(i, axis.at(axis.index(first) - 1)), along(i, first)))
+        found.periods.update(line.periods())
         line.add_to(found)
     if len(space.axes) > 1:
         values = range(min(space.lowest), max(space.highest) + 1)
@@ -101,15 +105,36 @@ class _Line:
 
     def steps(self) -> Iterator[tuple[int, int]]:
         """The first two of each measure. One would not tell the length, as it may round up or down."""
-        for name in (
-            list(self._measures(self._points[len(self._points) // 2]))[: _MOST_STEPS * 4]
-            if self._points
-            else ()
-        ):
-            edges = self._edges(partial(self._measure, name))
-            first, second = next(edges, None), next(edges, None)
-            if first is not None and second is not None and self._values[second] - self._values[first] > 1:
-                yield self._values[first], self._values[second]
+        names = self._measures(self._points[len(self._points) // 2]) if self._points else ()
+        for name in islice(names, _MOST_MEASURES):
+            yield from self._first_steps(partial(self._measure, name))
+
+    def periods(self) -> Iterator[int]:
+        """Of the quotients and the remainders of this size, which no launch's shape need show."""
+        for name in islice(self._numbers(self._points[-1]) if self._points else (), _MOST_MEASURES):
+            number = partial(self._number, name)
+            yield from (second - first for first, second in self._first_steps(number))
+            known = [at for at in self._points if name in self._numbers(at)]
+            lags = [self._values[at] - number(at) for at in known]
+            if len(set(lags)) > 1 and max(map(number, known)) <= (
+                period := gcd(*(lag - lags[0] for lag in lags))
+            ):
+                yield period
+
+    def _first_steps(self, measure: Callable[[int], int]) -> Iterator[tuple[int, int]]:
+        edges = [self._values[edge] for edge in islice(self._edges(measure), 2)]
+        if len(edges) == 2 and edges[1] - edges[0] > 1:
+            yield edges[0], edges[1]
+
+    def _numbers(self, point: int) -> dict[object, int]:
+        reply = self._reply(point)
+        compared = {
+            (place, side): int(each.most[side]) for place, each in reply.decisions.items() for side in (0, 1)
+        }
+        return {**reply.trace.numbers, **compared}  # type: ignore[dict-item]
+
+    def _number(self, name: object, point: int) -> int:
+        return self._numbers(point).get(name, 0)
 
     def add_to(self, found: Survey) -> None:
         edges = [edge for edge, _ in zip(self._edges(self._choice), range(_MOST_EDGES), strict=False)]

@@ -32,6 +32,7 @@ class Origin(StrEnum):
     HYPOTHESIS = "hypothesis"
     SHRINK = "shrink"
     PATTERN = "pattern"
+    FAR = "far"
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import heapq
 from bisect import bisect_left
 from collections.abc import Callable
 from itertools import combinations, permutations, product
+from math import prod
 
 from cuda_harness.search.axis import Sizes
 from cuda_harness.search.budget import THOROUGH, WorkBudget
@@ -15,6 +16,9 @@ _SHORT_STEPS = range(1, 13)
 """Tried besides the strides. They find a period that the case does not mention, and hop over flaky passes."""
 _EXHAUSTIVE_RUNS = 60
 _EXHAUSTIVE_PROBES = 2000
+_LARGE = 2**24
+_MOST_FACTORS = 1 << 16
+_NARROW_PAIRS = 3
 
 Line = Callable[[int], Sizes | None]
 """The best sizes so far, with some of them set to a value."""
@@ -33,7 +37,10 @@ class Shrinker:
         self.best = history.smallest(symptom)
 
     def shrink(self) -> None:
-        for moves in ([self._lower], [self._lower, self._trade, self._try_the_very_smallest]):
+        for moves in (
+            [self._lower],
+            [self._lower, self._trade, self._hug_a_limit, self._try_the_very_smallest],
+        ):
             before = None
             while self.best != before and not self.history.is_spent(self.work_budget):
                 before = self.best
@@ -123,6 +130,20 @@ class Shrinker:
                 if 0 < (value := axes[i].snap(lower)) < self.best[i]:
                     self._improves(self._with({i: value, j: -(-area // value)}))
                     self._improves(self._with({i: value, j: self.best[j] + self.best[i] - value}))
+
+    def _hug_a_limit(self) -> None:
+        """Where a product must pass a large limit, few pairs of factors pass it narrowly."""
+        axes = self.space.axes
+        for i, j in permutations(range(len(axes)), 2):
+            area = self.best[i] * self.best[j]
+            for limit in (each for each in self.space.limits if _LARGE <= each <= area < each + each // 16):
+                factors = axes[j].values[axes[j].index(-(-limit // axes[i].high)) :][:_MOST_FACTORS]
+                # An offset passes the limit either in the last row or at its start.
+                for start, extra in ((limit + 1, 0), (limit, 1)):
+                    pairs = ((-(-start // factor) + extra, factor) for factor in factors if factor)
+                    narrowest = heapq.nsmallest(_EXHAUSTIVE_RUNS, pairs, key=prod)
+                    near = filter(self.space.probe, (self._with({i: a, j: b}) for a, b in narrowest))
+                    any(map(self._improves, sorted(near, key=self.space.order)[:_NARROW_PAIRS]))
 
     def _with(self, changes: dict[int, int]) -> Sizes:
         return tuple(axis.snap(changes.get(i, self.best[i])) for i, axis in enumerate(self.space.axes))

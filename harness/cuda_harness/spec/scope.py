@@ -30,7 +30,7 @@ class Scope:
     def __init__(self, case: Case, variant: Variant, sizes: Mapping[str, int], seed: int) -> None:
         self.case = case
         self.sizes = sizes
-        self._variant = variant
+        self.variant = variant
         self.seed = seed
         self._values: dict[str, Any] = {**variant, **sizes}
         self._globals = global_names(case.reference)
@@ -39,7 +39,7 @@ class Scope:
 
     def at(self, sizes: Mapping[str, int], seed: int | None = None) -> "Scope":
         """The same variant at other sizes."""
-        scope = Scope(self.case, self._variant, sizes, self.seed if seed is None else seed)
+        scope = Scope(self.case, self.variant, sizes, self.seed if seed is None else seed)
         scope._steady = self._steady
         return scope
 
@@ -49,7 +49,7 @@ class Scope:
         if key in self._steady:
             return self._steady[key]  # type: ignore[no-any-return]
         value = reader(self, expression, *arguments)
-        if all(name in self._variant or name in DTYPES for name in expression.names):
+        if all(name in self.variant or name in DTYPES for name in expression.names):
             self._steady[key] = value
         return value
 

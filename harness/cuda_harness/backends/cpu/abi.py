@@ -1,7 +1,7 @@
 """The runtime's addresses and its records of what it found. These mirror runtime/ptx.h and runtime.h."""
 
 import ctypes
-from enum import IntEnum, IntFlag, auto
+from enum import Enum, IntEnum, IntFlag, auto
 
 DYNAMIC_SHARED, RESERVED_SHARED, PARAMETERS, FIRST_VARIABLE = 1, 2, 3, 4
 LAST_SHARED = 255
@@ -18,6 +18,16 @@ def address(region: int) -> int:
 def function_address(number: int) -> int:
     """In no region, so that loading from it is a wild access."""
     return address(2 * FIRST_FRAME) + 16 * number
+
+
+class Mode(Enum):
+    """Of a translation."""
+
+    USUAL = auto()
+    SHAKEN = auto()
+    """With other rounding."""
+    TRACED = auto()
+    """For running without the data."""
 
 
 class Kind(IntEnum):
@@ -48,6 +58,8 @@ class Kind(IntEnum):
     UNFENCED_FLAG = auto()
     LATE_STORE = auto()
     DEADLOCK = auto()
+    WRAPPED_INDEX = auto()
+    WRAPPED_BOUND = auto()
 
 
 class Sensitivity(IntFlag):
@@ -94,6 +106,17 @@ class Record(ctypes.Structure):
         ("party", Party),
         ("other", Party),
         ("text", ctypes.c_char_p),
+        ("exact", ctypes.c_int64),
+        ("meant_offset", ctypes.c_int64),
+    )
+
+
+class Far(ctypes.Structure):
+    _fields_ = (
+        ("sink", ctypes.c_uint64),
+        ("block_count", ctypes.c_uint64),
+        ("blocks", ctypes.c_void_p),
+        ("was_cut_short", ctypes.c_uint64),
     )
 
 

@@ -4,6 +4,7 @@ import ctypes
 import struct
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from enum import IntEnum
 from functools import cached_property
 from typing import ClassVar
@@ -11,17 +12,22 @@ from typing import ClassVar
 import numpy as np
 from msgspec.structs import replace
 
-from cuda_harness.backends.buffer import Buffer
+from cuda_harness.backends.buffer import Buffer, bytes_at
+from cuda_harness.backends.coverage import LineMarks, Lines, left_unchanged
 from cuda_harness.backends.cpu import native
 from cuda_harness.backends.cpu.abi import (
     FIRST_FRAME,
     FIRST_VARIABLE,
     SLOT_SHIFT,
+    Far,
+    Mode,
+    Record,
     Sensitivity,
     address,
     read_records,
 )
 from cuda_harness.backends.cpu.wording import Wording
+from cuda_harness.backends.decisions import Decisions, DecisionTable
 from cuda_harness.backends.protocol import Conditions, Footprint, Launch, Machine, Order, Use, relocated
 from cuda_harness.build import Compiled
 from cuda_harness.errors import OverBudget, Unsupported
@@ -53,17 +59,22 @@ class CpuMachine(Machine):
     """Runs debug PTX on the host's arrays, in place. A process runs one execution at a time."""
 
     checks = frozenset({Check.BOUNDS, Check.RACES, Check.BARRIERS, Check.UNINITIALIZED})
+    _mode = Mode.USUAL
     _current: ClassVar["CpuMachine | None"] = None
 
     def __init__(self, compiled: Compiled) -> None:
         self.compiled = compiled
         self._runtime = native.runtime()
         self._runtime.harness_region_data.restype = ctypes.POINTER(ctypes.c_uint8)
-        library, self._manifest = native.load_program(compiled)
+        library, self._manifest = native.load_program(compiled, self._mode)
         self._program = _program_in(library)
         self._launch_steps = ctypes.c_uint64.in_dll(self._runtime, "harness_steps")
         self._record_count = ctypes.c_uint32.in_dll(self._runtime, "harness_record_count")
         self._sensitivity = ctypes.c_uint32.in_dll(self._runtime, "harness_sensitivity")
+        self._far = Far.in_dll(self._runtime, "harness_far")
+        sites, marks = self._manifest.locations, ctypes.c_void_p.in_dll(library, "harness_line_marks")
+        self._marks = LineMarks(bytes_at(marks.value or 0, len(sites)), sites, self._manifest.source_lines)
+        self._marks.marks.fill(0)  # An earlier test may have loaded the same program.
         self._kernels = {name: number for number, name in enumerate(compiled.kernels)}
         self._first_buffer = FIRST_VARIABLE + len(self._manifest.variables)
 
@@ -78,6 +89,7 @@ class CpuMachine(Machine):
         self._freed: deque[int] = deque()
         self.addresses = list(map(address, self._buffers))
         described = b"".join(map(_described, buffers))
+        self._far.sink = self._sink()
         stray_byte = -1 if conditions.stray_byte is None else conditions.stray_byte
         schedule = conditions.schedule
         choices = poison, stray_byte, schedule.order, schedule.seed
@@ -93,7 +105,7 @@ class CpuMachine(Machine):
             self._next_region += 1
         else:
             raise Unsupported(f"the CPU back end holds at most {FIRST_FRAME} allocations at a time")
-        if buffer.unwritten:
+        if buffer.unwritten and not buffer.is_absent:
             buffer.raw.fill(self.poison)
         self._buffers[region], self._allocated[buffer] = buffer, region
         start = buffer.raw.ctypes.data if buffer.is_mapped else 0
@@ -122,13 +134,21 @@ class CpuMachine(Machine):
         wording = Wording(
             launch, self._buffers, self._manifest, dynamic_shared, self._conditions.steps_per_block
         )
-        return wording.findings(read_records(self._runtime, self._record_count.value))
+        return wording.findings(self._records())
 
     def other_orders(self) -> tuple[Order, ...]:
         found = self._sensitivity.value
         if not found & Sensitivity.TO_ORDER.value:
             return ()
         return tuple(order for order, needed in _MATTERS_WHERE.items() if found & needed)
+
+    def lines(self) -> Lines | None:
+        return self._marks.lines()
+
+    @contextmanager
+    def studied(self, decisions: Decisions) -> Iterator[None]:
+        with DecisionTable(self._runtime).noting(decisions), left_unchanged(self._marks.marks):
+            yield
 
     def repeat(self, launch: Launch, poison: int, steps_per_block: int) -> list[Finding]:
         """With another poison in shared memory, locals and registers."""
@@ -141,9 +161,16 @@ class CpuMachine(Machine):
             self._conditions = usual
             self._runtime.harness_set_poison(self.poison)
 
+    def _sink(self) -> int:
+        """The address that takes the accesses to absent memory, if there is such."""
+        return 0
+
+    def _records(self) -> list[Record]:
+        return read_records(self._runtime, self._record_count.value)
+
     @cached_property
     def _shaken_program(self) -> object:
-        return _program_in(native.load_program(self.compiled, is_shaken=True)[0])
+        return _program_in(native.load_program(self.compiled, Mode.SHAKEN)[0])
 
     def _buffer_at(self, region: int) -> Buffer:
         if region not in self._buffers:
@@ -183,8 +210,10 @@ def _program_in(library: ctypes.CDLL) -> object:
 
 
 def _described(buffer: Buffer) -> bytes:
-    buffer.make_writable()
     size = buffer.raw.size
+    if buffer.is_absent:
+        return _HOST_BUFFER.pack(buffer.raw.ctypes.data, size, 0, False)
+    buffer.make_writable()
     buffer.written = np.zeros(size // 16 * 2 + 2, np.uint8) if buffer.unwritten else None
     written = 0 if buffer.written is None else buffer.written.ctypes.data
     return _HOST_BUFFER.pack(buffer.raw.ctypes.data, size, written, buffer.is_input)

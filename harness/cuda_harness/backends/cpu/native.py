@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from cuda_harness.backends.cpu.abi import Mode
 from cuda_harness.build import Compiled
 from cuda_harness.build.cache import cached, code_digest, load, store
 from cuda_harness.build.toolchain import run_tool
 from cuda_harness.errors import Unavailable
 from cuda_harness.findings import Location
+from cuda_harness.ptx.flow import source_lines
 
 _RUNTIME_SOURCES = Path(__file__).with_name("runtime")
 _RUNTIME = "libharness_cpu.so"
@@ -36,6 +38,7 @@ class Manifest:
     """What each kernel calls it."""
     locals: list[str]
     """By the number of a frame. The first is empty, and stands for all that have no name."""
+    source_lines: list[Location]
 
 
 @cache
@@ -43,12 +46,12 @@ def runtime() -> ctypes.CDLL:
     return ctypes.CDLL(str(_runtime_path()))
 
 
-def load_program(compiled: Compiled, is_shaken: bool = False) -> tuple[ctypes.CDLL, Manifest]:
+def load_program(compiled: Compiled, mode: Mode = Mode.USUAL) -> tuple[ctypes.CDLL, Manifest]:
     runtime()  # The program finds it already loaded.
     entries = [kernel.entry for kernel in compiled.kernels.values()]
     symbols = [variable.name for variable in compiled.symbols.values()]
-    key = ("cpu program", compiled.digest, compiled.library_dirs, entries, symbols, is_shaken, *_builder())
-    folder = cached(key, lambda folder: _build_program(compiled, entries, symbols, is_shaken, folder))
+    key = ("cpu program", compiled.digest, compiled.library_dirs, entries, symbols, mode.name, *_builder())
+    folder = cached(key, lambda folder: _build_program(compiled, entries, symbols, mode, folder))
     return ctypes.CDLL(str(folder / _PROGRAM)), load(folder, Manifest)
 
 
@@ -80,21 +83,34 @@ def _runtime_path() -> Path:
         unit.write_text("".join(f'#include "{file.name}"\n' for file in sorted(_RUNTIME_SOURCES.glob("*.c"))))
         _compile("-O2", f"-Wl,-Bsymbolic,-soname,{_RUNTIME}", unit, "-o", folder / _RUNTIME)
 
-    sources = code_digest("backends/cpu/runtime")
+    sources = code_digest("backends/cpu/runtime", "build/decisions")
     return cached(("cpu runtime", sources, _FLAGS, *_builder()[:2]), build) / _RUNTIME
 
 
 def _build_program(
-    compiled: Compiled, entries: list[str], symbols: list[str], is_shaken: bool, folder: Path
+    compiled: Compiled, entries: list[str], symbols: list[str], mode: Mode, folder: Path
 ) -> None:
     # Imported late: a run whose programs are all cached never needs it.
     from cuda_harness.backends.cpu.translate import translate
 
-    translation = translate(compiled.module(separate_locals=True), entries, symbols, is_shaken)
+    module = compiled.module(separate_locals=True)
+    translation = translate(module, entries, symbols, mode)
     source = folder / "program.c"
     source.write_text(translation.source)
-    _compile("-O1", "-w", source, _runtime_path(), "-Wl,-z,defs", "-o", folder / _PROGRAM)
+    # A traced program is several times as long, and runs only a few blocks.
+    _compile(
+        "-O0" if mode is Mode.TRACED else "-O1",
+        "-w",
+        source,
+        _runtime_path(),
+        "-Wl,-z,defs",
+        "-o",
+        folder / _PROGRAM,
+    )
     layout = translation.layout
     names = [variable.name for variable in layout.variables]
     dynamic_shared = [layout.dynamic_shared_name(entry) for entry in entries]
-    store(folder, Manifest(layout.locations, names, dynamic_shared, list(layout.local_numbers)))
+    store(
+        folder,
+        Manifest(layout.locations, names, dynamic_shared, list(layout.local_numbers), source_lines(module)),
+    )

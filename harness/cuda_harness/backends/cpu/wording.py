@@ -84,6 +84,7 @@ _MESSAGES = {
     Kind.STACK_OVERFLOW: (Verdict.CRASH, "overflowed its stack"),
 }
 _BAD_ADDRESSES = (Kind.OUT_OF_BOUNDS, Kind.MISALIGNED, Kind.WILD_POINTER)
+_OVERFLOWS = (Kind.WRAPPED_INDEX, Kind.WRAPPED_BOUND)
 _ONLY_NOTED = (Kind.TOLERATED_MISSING_ACQUIRE, Kind.UNFENCED_FLAG)
 _RACES = (Kind.RACE, Kind.MISSING_ACQUIRE, Kind.LATE_STORE, *_ONLY_NOTED)
 _BETWEEN_TWO_THREADS = (*_RACES, Kind.DIFFERENT_BARRIERS, Kind.STUCK_IN_WARP, Kind.SPLIT_WARP)
@@ -105,10 +106,8 @@ class Wording:
             if record.kind == Kind.REFUSED:
                 where = "".join(f" at {location}" for location in self._locations(record.party))
                 raise Unsupported(f"the CPU back end cannot run {record.text.decode()}{where}")
-        findings = [
-            self._bad_address(record) if record.kind in _BAD_ADDRESSES else self._finding(record)
-            for record in _one_for_each_line(records)
-        ]
+        special = dict.fromkeys(_BAD_ADDRESSES, self._bad_address) | dict.fromkeys(_OVERFLOWS, self._overflow)
+        findings = [special.get(each.kind, self._finding)(each) for each in _one_for_each_line(records)]
         return sorted(findings, key=lambda finding: finding.verdict.rank)
 
     def _bad_address(self, record: Record) -> Finding:
@@ -132,6 +131,21 @@ class Wording:
             replace(finding, details=finding.details | IN_A_LOCAL)
             if record.region >= FIRST_FRAME
             else finding
+        )
+
+    def _overflow(self, record: Record) -> Finding:
+        """The party is at the arithmetic, and the other at the use of its result."""
+        effect, region = "a comparison came out the other way", None
+        if record.kind == Kind.WRAPPED_INDEX:
+            region = self._region(record)
+            actual, meant = (region.element(at, record.width) for at in (record.offset, record.meant_offset))
+            effect = f"it {_VERBS[record.party.action]} {actual} in place of {meant}{region.aside}"
+        return Finding(
+            Verdict.INDEX_OVERFLOW,
+            f"{self.launch.kernel} kept {record.exact} in 32 bits, where it wraps, so {effect}",
+            tuple(dict.fromkeys(self._locations(record.party) + self._locations(record.other))),
+            {"thread": faults.describe_thread(*self._indices(record.party))},
+            region.name if region else None,
         )
 
     def _finding(self, record: Record) -> Finding:
@@ -168,7 +182,7 @@ class Wording:
         return (location,) if location else ()
 
     def _indices(self, party: Party) -> tuple[Dim3, Dim3]:
-        return _unravel(party.block, self.launch.grid), _unravel(party.thread, self.launch.block)
+        return unravel(party.block, self.launch.grid), unravel(party.thread, self.launch.block)
 
     def _region(self, record: Record) -> faults.Region:
         variables = self.manifest.variables
@@ -190,10 +204,12 @@ class Wording:
 def _one_for_each_line(records: Iterable[Record]) -> list[Record]:
     """A line may read several arrays, and a race may be seen from either side. The first stands for all."""
     kept: dict[tuple[object, ...], Record] = {}
-    for record in records:
+    for record in sorted(records, key=lambda each: each.kind == Kind.WRAPPED_BOUND):
         party = record.party
-        if record.kind in _RACES:
-            key: tuple[object, ...] = (record.kind, *sorted((party.site, record.other.site)))
+        if record.kind in _OVERFLOWS:
+            key: tuple[object, ...] = (_OVERFLOWS, party.site)
+        elif record.kind in _RACES:
+            key = (record.kind, *sorted((party.site, record.other.site)))
         else:
             key = (record.kind, party.site, None if party.action == Action.READ else record.region)
         if (first := kept.setdefault(key, record)) is not record:
@@ -201,5 +217,5 @@ def _one_for_each_line(records: Iterable[Record]) -> list[Record]:
     return list(kept.values())
 
 
-def _unravel(index: int, shape: Dim3) -> Dim3:
+def unravel(index: int, shape: Dim3) -> Dim3:
     return index % shape[0], index // shape[0] % shape[1], index // (shape[0] * shape[1])

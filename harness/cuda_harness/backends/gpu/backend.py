@@ -82,7 +82,7 @@ class CheckedBuilds(PlainBuilds):
         self._emulator = pool.submit(lambda: CpuMachine(debug.result()))
         super().__init__(gpu, program, gpu.arena)  # In this thread, which owns the context.
 
-    @property
+    @cached_property
     def dry(self) -> Machine:
         return DryMachine(_optional(self._debug) if self.compiled.host_code else self.compiled)
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from cuda_harness.backends import faults
 from cuda_harness.backends.buffer import Buffer
+from cuda_harness.backends.coverage import LineMarks, Lines
 from cuda_harness.backends.faults import Access, Region, describe_thread
 from cuda_harness.backends.gpu.arena import allocate
 from cuda_harness.backends.gpu.gpu import Gpu
@@ -43,6 +44,8 @@ class CheckedMachine(LoadedModule):
             self._bases[variable.id] = self.address_of(variable.name) or 0
             self._sizes[variable.id] = variable.nbytes
         self._first_buffer = len(build.variables) + 1
+        self._marks = LineMarks(np.zeros(len(build.sites), np.uint8), build.sites, build.source_lines)
+        self._marks_address = None if optimized else self.address_of(tags.LINE_MARKS_NAME)
 
     def begin(self, buffers: Sequence[Buffer], poison: int, conditions: Conditions) -> None:
         super().begin(buffers, poison, conditions)
@@ -91,6 +94,13 @@ class CheckedMachine(LoadedModule):
             Verdict.OUT_OF_BOUNDS_READ, f"{launch.kernel} made a bad access in optimised code"
         )
         return list(self._findings(launch)) or [unlocated]
+
+    def lines(self) -> Lines | None:
+        if self._marks_address is None or self.gpu.lost:
+            return None
+        if not self._marks.are_all_set:
+            self.driver.memcpy_dtoh(self._marks.marks, self._marks_address)
+        return self._marks.lines()
 
     def queue_results(self) -> None:
         self.driver.memcpy_dtoh_async(self._any, self._log)

@@ -20,7 +20,7 @@ from cuda_harness.errors import CaseError, Unavailable
 
 _HERE = Path(__file__).parent
 _LOADER = "libharness_loader.so"
-_LOADER_SOURCES = (_HERE / "loader.cpp", _HERE / "heap.cpp")
+_LOADER_SOURCES = (_HERE / "loader.cpp", _HERE / "heap.cpp", _HERE / "trace.cpp")
 _REAL_RUNTIME = _HERE / "real_runtime.cpp"
 _REGISTRATIONS = ("__cudaRegisterFunction", "__cudaRegisterVar")
 _UNDEFINED = re.compile(r"undefined reference to `([\w$.]+)'")
@@ -31,7 +31,8 @@ _NVIDIA_LIBRARY = re.compile(
 
 def compile_host(program: Program, arch: str, shipped: bool) -> Compiled:
     """`shipped` is optimised, on NVIDIA's runtime. Otherwise it has debug PTX, on the stand-in."""
-    units = _each_unit(program, lambda unit: compile_object(unit, arch, debug=not shipped))
+    traced = bool(program.calls) and not shipped
+    units = _each_unit(program, lambda unit: compile_object(unit, arch, not shipped, traced))
     return _joined(
         units,
         [_linker_flags(program.options), _archives(program), shipped],
@@ -67,7 +68,10 @@ def loader_path() -> Path:
         _gxx("-O2", "-std=c++17", f"-Wl,-soname,{_LOADER}", *_LOADER_SOURCES, "-o", folder / _LOADER)
 
     return (
-        cache.cached(["loader", toolchain().host_compiler, cache.code_digest("build/host")], build) / _LOADER
+        cache.cached(
+            ["loader", toolchain().host_compiler, cache.code_digest("build/host", "build/decisions")], build
+        )
+        / _LOADER
     )
 
 
@@ -144,6 +148,7 @@ def _link(program: Program, units: Sequence[Compiled], shipped: bool, folder: Pa
         flags += {f"-Wl,--wrap={name}" for name in re.findall(r"__wrap_(\w+)", source.read_text("utf-8"))}
     # All of its writable memory must be restorable, and no library loaded before it may lend it a symbol.
     flags += [f"-Wl,-T,{_HERE / 'library.ld'}", "-Wl,-z,norelro,-z,now,-Bsymbolic,-z,defs,--no-demangle"]
+    flags.append("-Wl,--emit-relocs")  # By which blocks.py finds the basic blocks.
     support = folder / "support_unit.o"
     _gxx(
         "-O2",

@@ -142,8 +142,11 @@ void on_signal(int number, siginfo_t *info, void *context) {
         exchange.suspects[0] = number == SIGSEGV ? uint64_t(info->si_addr) : 0;
 #ifdef __x86_64__
         // An address beyond 47 bits, as the machines' are, is not reported.
-        if (number != SIGFPE && info->si_code == SI_KERNEL)
-            memcpy(exchange.suspects + 1, static_cast<ucontext_t *>(context)->uc_mcontext.gregs, 16 * sizeof(greg_t));
+        if (number != SIGFPE && info->si_code == SI_KERNEL) {
+            const greg_t *registers = static_cast<ucontext_t *>(context)->uc_mcontext.gregs;
+            exchange.suspects[0] = registers[REG_RAX];  // Where unoptimised code keeps it.
+            memcpy(exchange.suspects + 1, registers, 16 * sizeof(greg_t));
+        }
 #endif
         leave(SIGNALLED, number);
     }

@@ -108,7 +108,8 @@ def copy_rows(
     if runtime.device.is_dry:
         if to.buffer is None or to.buffer.is_mapped or (from_.buffer is None and to.reach > _MOST_DRY_BYTES):
             raise OverBudget("no kernel is run")
-        return
+        if to.buffer.is_absent:
+            return
     if from_.buffer is not None and from_.buffer.is_mapped:
         runtime.memory.note_host_writes()
     for to_span, from_span in zip(to.spans(), from_.spans(), strict=True):

@@ -5,14 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from heapq import nsmallest
-from itertools import chain, cycle, islice, product, zip_longest
+from itertools import chain, cycle, islice, permutations, product, zip_longest
 from math import prod
 from random import Random
 
 from cuda_harness.search.axis import Sizes
 from cuda_harness.search.boundaries import essential, mixtures
 from cuda_harness.search.budget import THOROUGH, WorkBudget
-from cuda_harness.search.formula import Formula
+from cuda_harness.search.formula import Formula, Threshold
 from cuda_harness.search.history import History, symptom_of
 from cuda_harness.search.pattern.fit import fit
 from cuda_harness.search.pattern.rivals import rivals
@@ -150,7 +150,23 @@ def _challenges(history: History, formula: Formula, ceiling: float, rng: Random)
     turns = zip(cycle(range(len(formula.comparisons))), starts, strict=False)
     edges = fresh(chain.from_iterable(_edge(space, formula, *turn, rng) for turn in turns))
     regions = chain.from_iterable(zip_longest(*(fresh(iter(group)) for group in by_truths.values())))
-    return fresh(chain.from_iterable(zip_longest(edges, filter(None, regions))))
+    return fresh(
+        chain(
+            _exactly_at_limits(history, formula),
+            chain.from_iterable(zip_longest(edges, filter(None, regions))),
+        )
+    )
+
+
+def _exactly_at_limits(history: History, formula: Formula) -> Iterator[Sizes]:
+    """Only a few pairs of factors tell `a * b > 2**32` from `>=`, or from `(a - 1) * b`."""
+    space, failure = history.space, min(map(history.smallest, history.failures), key=history.space.order)
+    subjects = (comparison.subject for comparison in formula.comparisons)
+    bounds = (each.bound for each in subjects if isinstance(each, Threshold) and "*" in each.term)
+    for bound, (i, j), extra in product(bounds, permutations(range(len(failure)), 2), (0, 1)):
+        factors = (2**power for power in range(bound.bit_length()) if bound % 2**power == 0)
+        pairs = (replaced(replaced(failure, i, bound // factor + extra), j, factor) for factor in factors)
+        yield from islice((sizes for sizes in pairs if sizes in space), 1)
 
 
 def _vary_the_passes(history: History, formula: Formula, work_budget: WorkBudget) -> None:

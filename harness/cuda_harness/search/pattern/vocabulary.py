@@ -78,6 +78,10 @@ class Vocabulary:
             yield Term(text, _column([prod(sizes[i] for i in group) for sizes in self.examples]), 0.6)
         for a, b in combinations(self.sizes, 2):
             yield Term(f"({a.text} + {b.text})", a.values + b.values, 0.9)
+        for (i, a), (j, b) in permutations(enumerate(self.sizes), 2):
+            last_row = _column([(sizes[i] - 1) * sizes[j] for sizes in self.examples])
+            if last_row[self.failed].min(initial=2**31) >= 2**31:  # Its offset may be what overflows.
+                yield Term(f"({a.text} - 1) * {b.text}", last_row, 0.9)
         names = {term.text for term in self.sizes}
         for text in self.space[self.space.anchor].measures:
             if _is_polynomial(text, names):

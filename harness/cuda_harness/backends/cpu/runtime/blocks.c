@@ -66,7 +66,8 @@ static void admit(Block *slot) {
     block_starts[admitted] = start_ordering_block();
     slot->index = admitted++;
     slot->has_had_turn = false;
-    memcpy(slot->ctaid, next_ctaid, sizeof next_ctaid);
+    memcpy(slot->ctaid, is_far() ? harness_far.blocks[slot->index] : next_ctaid, sizeof next_ctaid);
+    if (is_far()) start_tracing_block();
     for (u32 axis = 0; axis < 3 && ++next_ctaid[axis] == ptx_launch.nctaid[axis]; axis++) next_ctaid[axis] = 0;
     enter(residents[resident_count++] = slot);
     poison_shared(&regions[DYNAMIC_SHARED]);
@@ -77,7 +78,7 @@ static void admit(Block *slot) {
 
 void prepare_grid(const Kernel *next_kernel) {
     kernel = next_kernel;
-    block_count = (u64)ptx_launch.nctaid[0] * ptx_launch.nctaid[1] * ptx_launch.nctaid[2];
+    block_count = is_far() ? harness_far.block_count : (u64)ptx_launch.nctaid[0] * ptx_launch.nctaid[1] * ptx_launch.nctaid[2];
     admitted = resident_count = 0;
     memset(next_ctaid, 0, sizeof next_ctaid);
     for (u32 slot = 0; slot < (interleaves ? MIN(MOST_RESIDENTS, block_count) : 1); slot++)

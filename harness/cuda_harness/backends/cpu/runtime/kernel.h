@@ -5,11 +5,15 @@
 #include "matrix.h"
 #include "ptx.h"
 #include "tiles.h"
+#include "tracing.h"
 
 /* A function counts its steps in a local and pays on each backward jump, so no loop escapes the budget. */
 #define PAY(steps, site)                                     \
     if (UNLIKELY((ptx_fuel -= steps) < 0)) ptx_refuel(site); \
     steps = 0
+
+#define NOTE(place, kind, first, second) \
+    if (UNLIKELY(ptx_is_noting)) ptx_note_decision(place, kind, first, second)
 
 /* A function's local memory lives on the C stack. Slots are the parts of it that need no bounds check. */
 #define FRAME(name, size) struct { RegionRoom region; u8 bytes[size]; u16 written[((size) + 15) / 16]; } name

@@ -1,7 +1,7 @@
 /* The calls that machine.py makes, and the step budget. */
 #include "runtime.h"
 
-enum { FUEL_SLICE = 1 << 16, MAX_DYNAMIC_SHARED = 256 << 10, RESERVED_SHARED_SIZE = 1024 };
+enum { FUEL_SLICE = 1 << 16, LAST_SLICE = 1 << 10, MAX_DYNAMIC_SHARED = 256 << 10, RESERVED_SHARED_SIZE = 1024 };
 
 typedef struct { u8 *data; u64 size; u16 *written; u64 is_input; } HostBuffer;
 
@@ -44,7 +44,11 @@ static u64 block_steps(void) { return block_fuel - ptx_fuel; }
 u64 ptx_clock(void) { return harness_steps + block_steps(); }
 
 void ptx_refuel(Site site) {
-    if (block_steps() > request->steps_per_block) report_and_stop(ENDLESS, NULL, site);
+    if (block_steps() > request->steps_per_block) {
+        block_fuel = block_steps() + LAST_SLICE; /* For the next thread, if the launch goes on. */
+        ptx_fuel = LAST_SLICE;
+        report_and_stop(ENDLESS, NULL, site);
+    }
     if (ptx_clock() > request->steps_allowed) {
         report_any_deadlock();
         stop(OVER_BUDGET);
@@ -88,7 +92,7 @@ static void add_variable(const Variable *variable) {
 /* As a new region, or in place of a freed one. With a slot, the host's addresses in that reach it too. */
 EXPORT void harness_set_buffer(u32 id, const HostBuffer *buffer, u32 slot) {
     bool watched = checks_races() && !buffer->is_input;
-    regions[id] = (Region){buffer->data, buffer->size, buffer->written, GLOBAL, watched, .shadow = EMPTY_SHADOW};
+    regions[id] = (Region){buffer->data, buffer->size, buffer->written, GLOBAL, watched, buffer->is_input, .shadow = EMPTY_SHADOW};
     region_count = MAX(region_count, id + 1);
     if (slot) mapped_regions[slot] = id;
 }
@@ -131,6 +135,8 @@ EXPORT Status harness_launch(const LaunchRequest *next_request) {
     clear_records();
     restart_time_if_late();
     start_ordering_launch();
+    start_decisions();
+    start_tracing_launch();
     prepare_grid(&program->kernels[request->kernel]);
     if (!run_grid()) return OUT_OF_MEMORY;
 

@@ -58,6 +58,10 @@ typedef struct {
     u32 variable_count;
 } Program;
 
+/* `kind` and the table are those of build/decisions/table.h. */
+EXPORT extern pred ptx_is_noting;
+EXPORT void ptx_note_decision(u32 place, u32 kind, double first, double second);
+
 /* ---- Special registers and steps ---- */
 
 typedef struct {

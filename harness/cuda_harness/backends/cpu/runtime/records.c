@@ -38,6 +38,7 @@ static void fold_overrun(Record *kept, const Record *next) {
 }
 
 void report(Record record) {
+    if (is_in_doubt && record.kind <= READ_ONLY) return;
     for (Record *kept = harness_records; kept < harness_records + harness_record_count; kept++) {
         if (!is_repeat(kept, &record)) continue;
         kept->count++;
@@ -83,6 +84,15 @@ void withdraw(Kind kind, Access access) {
     }
 }
 
+void withdraw_overflows(u32 culprit) {
+    for (u32 at = harness_record_count; at--;) {
+        Record *kept = &harness_records[at];
+        if (kept->kind < WRAPPED_INDEX || kept->detail != culprit) continue;
+        kind_counts[kept->kind]--;
+        *kept = harness_records[--harness_record_count];
+    }
+}
+
 void report_pair(Kind kind, const Thread *thread, const Thread *other) {
     Party party = party_of(thread, thread->site, READ);
     report((Record){kind, .detail = thread->mask, .party = party, .other = party_of(other, other->site, READ)});
@@ -93,6 +103,7 @@ COLD void ptx_broken_rule(const char *what, u32 number, Site site) {
 }
 
 void report_and_stop(Kind kind, const char *text, Site site) {
+    if (is_far() && kind != REFUSED) cut_thread_short(); /* Absent data may have led it here. */
     report((Record){kind, .party = party_of(self, site, READ), .text = text});
     stop(FINISHED);
 }

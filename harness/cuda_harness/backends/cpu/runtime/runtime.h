@@ -47,6 +47,7 @@ typedef struct {
     u16 *written; /* A bit for each byte; NULL if all are. */
     Space space;
     bool watched; /* For races. An input is not, until something writes it. */
+    bool is_input;
     u16 number;   /* Of a frame. */
     Shadow shadow;
 } Region;
@@ -75,6 +76,7 @@ typedef void Resolver(Warp *warp, u32 lanes);
 typedef struct {
     ThreadRegisters registers;
     u32 index, lane_bit, polls, strong_accesses;
+    u32 guesses; /* See tracing.h. */
     Warp *warp;
     Fiber *fiber;
     Region **frames;
@@ -141,8 +143,19 @@ extern Schedule schedule;
 extern bool interleaves; /* Blocks take turns, and lanes and warps may go in any order. */
 EXPORT extern u32 harness_sensitivity;
 
+/* Where an execution runs without its data. See tracing.h. */
+typedef struct {
+    u64 sink;                /* The address of a buffer that takes the accesses to absent memory. Otherwise 0. */
+    u64 block_count;
+    const u32 (*blocks)[3];  /* The coordinates of those to run. */
+    u64 was_cut_short;       /* A thread was ended before its time. */
+} Far;
+
+EXPORT extern Far harness_far;
+INLINE bool is_far(void) { return harness_far.sink; }
+
 /* A stamp does not name its block, so blocks must run one after another. */
-INLINE bool checks_races(void) { return !interleaves; }
+INLINE bool checks_races(void) { return !interleaves && !is_far(); }
 
 /* ---- Records: one for each kind, line and region. abi.py mirrors these. ---- */
 
@@ -150,7 +163,7 @@ typedef enum {
     OUT_OF_BOUNDS, MISALIGNED, WILD_POINTER, READ_ONLY, RACE, UNWRITTEN_MEMORY, UNDEFINED_VARIABLE, ABSENT_LANE,
     DIFFERENT_BARRIERS, STUCK_AT_BARRIER, STUCK_IN_WARP, OUTSIDE_MASK, PARTIAL_WARP, ENDLESS, ASSERTION, TRAP,
     BAD_JUMP, STACK_OVERFLOW, REFUSED, SPLIT_WARP, WRONG_SPACE, BROKEN_RULE, MISSING_ACQUIRE, TOLERATED_MISSING_ACQUIRE,
-    UNFENCED_FLAG, LATE_STORE, DEADLOCK, KIND_COUNT
+    UNFENCED_FLAG, LATE_STORE, DEADLOCK, WRAPPED_INDEX, WRAPPED_BOUND, KIND_COUNT
 } Kind;
 
 typedef enum { READ, WRITE, UPDATE } Action;
@@ -174,6 +187,7 @@ typedef struct {
     s64 offset, furthest;
     Party party, other;
     const char *text;
+    s64 exact, meant_offset; /* What wrapped, and where that should have led. */
 } Record;
 
 typedef enum { FINISHED, OVER_BUDGET, OUT_OF_MEMORY } Status;
@@ -185,6 +199,7 @@ void report(Record record);
 void report_access(Kind kind, u64 address, u32 width, Action action, Site site);
 void report_conflict(Kind kind, Access access, Stamp other, Action other_action);
 void withdraw(Kind kind, Access access);
+void withdraw_overflows(u32 culprit);
 void report_pair(Kind kind, const Thread *thread, const Thread *other);
 NORETURN void report_and_stop(Kind kind, const char *text, Site site);
 
@@ -253,6 +268,16 @@ bool follows_a_fence(void);
 void raise_flag(const Region *region, Flag *flag, Action action);
 void read_flag(const Region *region, Flag *flag, Time written, bool is_ticket);
 bool is_observed(const Flag *flag, Stamp atomic_write);
+
+/* decisions.c */
+void start_decisions(void);
+
+/* tracing.c, tags.c */
+extern bool is_in_doubt; /* The access in hand may be one that real data would not lead to. */
+void start_tracing_launch(void);
+void start_tracing_block(void);
+void forget_tags(void);
+NORETURN void cut_thread_short(void);
 
 /* shadow.c */
 void reset_shadows(void);

@@ -84,6 +84,11 @@ class FunctionFacts:
     def is_library(self) -> bool:
         return not any(instruction.location for instruction in self._instructions)
 
+    @property
+    def is_of_the_maths_library(self) -> bool:
+        """Its functions have C names."""
+        return self.is_library and not self.function.name.startswith("_Z")
+
     @cached_property
     def definitions(self) -> dict[str, list[Instruction]]:
         found = defaultdict(list)

@@ -3,11 +3,12 @@
 import json
 from collections.abc import Callable, Iterator
 
-from cuda_harness.backends.cpu.translate import arithmetic, calls, collectives, matrix, memory
+from cuda_harness.backends.cpu.translate import arithmetic, calls, collectives, decisions, matrix, memory
 from cuda_harness.backends.cpu.translate.forms import bits_of
 from cuda_harness.backends.cpu.translate.scope import Refusal, Scope
 from cuda_harness.findings import Location
 from cuda_harness.ptx.dataflow import is_copy, results_of, sources_of
+from cuda_harness.ptx.flow import line_starts
 from cuda_harness.ptx.ir import BranchTargets, Instruction, Label, Statement, Symbol, Variable, Verbatim
 
 _TRANSLATORS: dict[str, Callable[[Scope, Instruction], str]] = {
@@ -64,8 +65,10 @@ class FunctionWriter:
     def lines(self) -> Iterator[str]:
         yield f"{calls.signature(self._scope)} {{ /* {self._function.name} */"
         yield from self._prologue()
-        targets = self._jump_targets()
-        for statement in self._function.body or ():
+        targets, starts = self._jump_targets(), line_starts(self._function)
+        for position, statement in enumerate(self._function.body or ()):
+            if position in starts:
+                yield f"has_run[{self._scope.layout.sites[starts[position]]}] = 1;"
             if not isinstance(statement, Label) or statement.name in targets:
                 yield self._statement(statement)
         yield from self._epilogue()
@@ -142,7 +145,7 @@ class FunctionWriter:
         self._meeting_locations += self._scope.facts.meeting_locations(instruction)
         before = self._count_steps() if instruction.opcode in _JUMPS else ""
         try:
-            code = self._translate(instruction)
+            code = self._observed(instruction)
         except Refusal as refusal:
             # Debug PTX keeps its dead branches, so only an instruction that is reached stops the kernel.
             self.refused.append(str(refusal) or instruction.name)
@@ -150,6 +153,9 @@ class FunctionWriter:
         if instruction.guard:
             code = f"if ({self._scope.read(instruction.guard, 'pred')}) {{ {code} }}"
         return before + self._track_undefined(instruction) + code
+
+    def _observed(self, instruction: Instruction) -> str:
+        return decisions.noted(self._scope, instruction) + self._translate(instruction)
 
     def _translate(self, instruction: Instruction) -> str:
         scope, site = self._scope, self._scope.site(instruction)

@@ -2,11 +2,13 @@
 
 import struct
 from collections.abc import Sequence
+from itertools import count
 
 from cuda_harness.backends.cpu.abi import (
     DYNAMIC_SHARED,
     FIRST_VARIABLE,
     LAST_SHARED,
+    Mode,
     address,
     function_address,
 )
@@ -18,10 +20,10 @@ from cuda_harness.ptx.ir import TYPE_BYTES, Immediate, Module, Symbol, SymbolByt
 class Layout:
     """Covers what `entries` can reach, and the variables in `symbols`."""
 
-    def __init__(
-        self, module: Module, entries: Sequence[str], symbols: Sequence[str], is_shaken: bool
-    ) -> None:
-        self.is_shaken = is_shaken
+    def __init__(self, module: Module, entries: Sequence[str], symbols: Sequence[str], mode: Mode) -> None:
+        self.mode = mode
+        self.new_number = count(1).__next__
+        """One that nothing else in the program has."""
         roots = [*entries, *symbols]
         self.module = module
         self.functions = {function.name: function for root in roots for function in reachable(module, root)}

@@ -90,10 +90,10 @@ def load(scope: Scope, instruction: Instruction) -> str:
     transfer = _Transfer.of(instruction)
     target, source, *_ = instruction.operands
     if parameter := _parameter(scope, source, transfer):
-        return unpack(scope, _elements(target), parameter, transfer.type)
+        return unpack(scope, elements(target), parameter, transfer.type)
     site, address = scope.site(instruction), transfer.address(scope, instruction, source)
     before = ""
-    if slot := _slot(scope, source, transfer):
+    if slot := slot_of(scope, source, transfer.width):
         # Structs are copied with their padding, which goes byte by byte.
         if not scope.facts.is_library and "8" not in transfer.type[1:2]:
             before = f"CHECK_SLOT({slot}, {transfer.width}, {site}); "
@@ -111,18 +111,18 @@ def load(scope: Scope, instruction: Instruction) -> str:
         value = f"load_tile_{transfer.whole}({region}, {address}, {site})"
     else:
         value = f"ptx_load_{transfer.whole}({address}, {site})"
-    loaded = unpack(scope, _elements(target), value, transfer.type)
+    loaded = unpack(scope, elements(target), value, transfer.type)
     return before + loaded + _acquire(transfer.order, transfer.scope)
 
 
 def store(scope: Scope, instruction: Instruction) -> str:
     transfer = _Transfer.of(instruction)
     target, source, *_ = instruction.operands
-    value = pack([scope.read(item, transfer.type) for item in _elements(source)], bits_of(transfer.type))
+    value = pack([scope.read(item, transfer.type) for item in elements(source)], bits_of(transfer.type))
     if parameter := _parameter(scope, target, transfer):
         return f"{parameter} = {value};"
     site, address = scope.site(instruction), transfer.address(scope, instruction, target)
-    if slot := _slot(scope, target, transfer):
+    if slot := slot_of(scope, target, transfer.width):
         mark = "" if scope.facts.is_library else f" MARK_SLOT({slot}, {transfer.width});"
         return f"SLOT({slot}, {transfer.whole}) = {value};{mark}"
     if transfer.order:
@@ -202,7 +202,7 @@ def create_policy(scope: Scope, instruction: Instruction) -> str:
     return scope.write(instruction.operands[0], "0")
 
 
-def _elements(operand: Operand) -> tuple[Operand, ...]:
+def elements(operand: Operand) -> tuple[Operand, ...]:
     return operand.items if isinstance(operand, Group) else (operand,)
 
 
@@ -244,13 +244,13 @@ def _parameter(scope: Scope, operand: Operand, transfer: _Transfer) -> str | Non
     return None
 
 
-def _slot(scope: Scope, operand: Operand, transfer: _Transfer) -> str | None:
+def slot_of(scope: Scope, operand: Operand, width: int) -> str | None:
     """The frame and offset of an access that is known to be within the function's own local memory."""
     base, offset = scope.facts.address_of(operand)
-    if not isinstance(base, Symbol) or base.name not in scope.facts.framed or offset % transfer.width:
+    if not isinstance(base, Symbol) or base.name not in scope.facts.framed or offset % width:
         return None
     variable = scope.variables[base.name]
-    is_inside = variable.space == "local" and 0 <= offset <= variable.nbytes - transfer.width
+    is_inside = variable.space == "local" and 0 <= offset <= variable.nbytes - width
     return f"{scope.name(base.name)}, {offset}" if is_inside else None
 
 

@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from cuda_harness.backends.cpu.abi import Mode
 from cuda_harness.backends.cpu.translate import calls
 from cuda_harness.backends.cpu.translate.facts import Facts
 from cuda_harness.backends.cpu.translate.function import FunctionWriter
 from cuda_harness.backends.cpu.translate.layout import Layout, is_dynamic_shared
 from cuda_harness.backends.cpu.translate.scope import Scope
 from cuda_harness.backends.cpu.translate.tiles import choose_tile_loads
+from cuda_harness.backends.cpu.translate.tracing import TracedWriter
 from cuda_harness.errors import Unsupported
 from cuda_harness.ptx import referenced_variables
 from cuda_harness.ptx.ir import Module
@@ -27,22 +29,24 @@ class Translation:
 
 
 def translate(
-    module: Module, entries: Sequence[str], symbols: Sequence[str] = (), is_shaken: bool = False
+    module: Module, entries: Sequence[str], symbols: Sequence[str] = (), mode: Mode = Mode.USUAL
 ) -> Translation:
-    layout = Layout(module, entries, symbols, is_shaken)
+    layout = Layout(module, entries, symbols, mode)
     facts = Facts(layout.functions, layout.variables)
-    tile_loads = choose_tile_loads(layout)
+    tile_loads = {} if mode is Mode.TRACED else choose_tile_loads(layout)
     defined = (function for function in layout.functions.values() if function.body is not None)
-    scopes = [Scope(layout, facts, function, tile_loads[function.name]) for function in defined]
+    scopes = [Scope(layout, facts, function, tile_loads.get(function.name, {})) for function in defined]
     local = (
         variable for scope in scopes for variable in scope.function.variables if variable.space == "local"
     )
     if sum(variable.nbytes for variable in local) > _MAX_LOCAL_BYTES:
         raise Unsupported(f"the CPU back end has room for {_MAX_LOCAL_BYTES >> 10} KiB of local memory")
 
-    writers = [FunctionWriter(scope) for scope in scopes]
+    writers = [(TracedWriter if mode is Mode.TRACED else FunctionWriter)(scope) for scope in scopes]
     lines = [
         '#include "kernel.h"',
+        f"static u8 has_run[{len(layout.locations)}];",
+        "EXPORT u8 *const harness_line_marks = has_run;",
         *(f"{calls.signature(scope)};" for scope in scopes),
         *(line for writer in writers for line in writer.lines() if line),
         *_variables(layout),

@@ -2,6 +2,7 @@
 
 import re
 
+from cuda_harness.backends.cpu.abi import Mode
 from cuda_harness.backends.cpu.translate import forms
 from cuda_harness.backends.cpu.translate.forms import Form
 from cuda_harness.backends.cpu.translate.scope import Scope
@@ -14,8 +15,8 @@ _INEXACT_IN_THE_MATHS_LIBRARY = re.compile(
 
 
 def applies_in(scope: Scope) -> bool:
-    """Not inside the maths library, whose functions count on their every bit, and have C names."""
-    return scope.layout.is_shaken and not _is_of_the_maths_library(scope, scope.function)
+    """Not inside the maths library, whose functions count on their every bit."""
+    return scope.layout.mode is Mode.SHAKEN and not scope.facts.is_of_the_maths_library
 
 
 def bounds_of(form: Form) -> tuple[Form, Form] | None:
@@ -40,11 +41,7 @@ def shaken(scope: Scope, bits: int, value: str, is_inexact: str | None = None) -
 
 
 def shaken_result(scope: Scope, callee: Function, call: str) -> str:
-    if not (applies_in(scope) and _is_of_the_maths_library(scope, callee)):
+    if not (applies_in(scope) and scope.all_facts.of(callee).is_of_the_maths_library):
         return call
     is_inexact = _INEXACT_IN_THE_MATHS_LIBRARY.fullmatch(callee.name)
     return shaken(scope, 8 * callee.results[0].nbytes, call) if is_inexact else call
-
-
-def _is_of_the_maths_library(scope: Scope, function: Function) -> bool:
-    return scope.all_facts.of(function).is_library and not function.name.startswith("_Z")

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from cuda_harness.backends.cpu.translate.layout import Layout
 from cuda_harness.ptx.dataflow import Provenance
-from cuda_harness.ptx.ir import Address, Function, Instruction, Label, Register, Symbol
+from cuda_harness.ptx.flow import loops
+from cuda_harness.ptx.ir import Address, Function, Instruction, Register, Symbol
 
 _LOADS_IN_ANY_PROGRAM, _INSTRUCTIONS_FOR_ANOTHER = 2, 300
 """An inline check is slow to compile, so a program gets them in proportion to its size."""
@@ -31,29 +32,16 @@ def choose_tile_loads(layout: Layout) -> dict[str, dict[Instruction, int]]:
 
 
 def _candidates(layout: Layout, function: Function) -> Iterator[_Candidate]:
-    if not (loops := _loops(function)):
+    if not (ranges := loops(function).values()):
         return
     provenance = Provenance(function)
     for position, statement in enumerate(function.body or ()):
         match statement:
             case Instruction("ld", modifiers, [_, Address(Register(base)), *_]):
-                depth = sum(position in loop for loop in loops)
+                depth = sum(position in loop for loop in ranges)
                 origins = (
                     each.name for each in provenance.possible_origins(base) if isinstance(each, Symbol)
                 )
                 regions = [layout.regions[name] for name in origins if layout.is_shared(name)]
                 if depth and regions and "volatile" not in modifiers:
                     yield _Candidate(depth, function.name, statement, max(regions))
-
-
-def _loops(function: Function) -> list[range]:
-    """Positions in the body, from a label to the last jump back to it."""
-    labels: dict[str, int] = {}
-    loops: dict[str, range] = {}
-    for position, statement in enumerate(function.body or ()):
-        match statement:
-            case Label(name):
-                labels[name] = position
-            case Instruction("bra", _, [Symbol(name)]) if name in labels:
-                loops[name] = range(labels[name], position)
-    return list(loops.values())
