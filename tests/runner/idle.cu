@@ -11,6 +11,10 @@ __global__ void only_when_large(float* w, const float* g, const float* mask, flo
     STEP(+(n > 500 ? decay : 0.01f) * mask[i] * w[i]);
 }
 
+__global__ void only_on_rare_data(float* w, const float* g, const float* mask, float decay, int n) {
+    STEP(+(mask[i] == 0.25f ? decay : 0.01f) * mask[i] * w[i]);
+}
+
 __global__ void read_and_dropped(float* w, const float* g, const float* mask, float decay, int n) {
     float term = decay * mask[0];
     term = 0;

@@ -43,7 +43,9 @@ def test_what_is_ignored_is_named(lab, name, idle):
     assert idle_in(lab, name) == idle
 
 
-@pytest.mark.parametrize("name", ["right", "only_when_large", "unnamed", "marked", "silenced"])
+@pytest.mark.parametrize(
+    "name", ["right", "only_when_large", "only_on_rare_data", "unnamed", "marked", "silenced"]
+)
 def test_what_is_used_or_said_to_be_unused_is_not(cpu_lab, name):
     assert idle_in(cpu_lab, name) == []
 

@@ -12,6 +12,7 @@ from cuda_harness.example.checks import NOT_JUDGED
 from cuda_harness.example.excuses import EFFECTS_OF_AN_OVERFLOW, entries_at, excused, is_named_by
 from cuda_harness.example.request import (
     BASIC_KINDS,
+    STYLES,
     Bounds,
     LazyPass,
     Obstacle,
@@ -48,6 +49,7 @@ from cuda_harness.spec import Case
 _REPLAY_ALLOWANCE = 10**11
 _FIRST_STEP_ALLOWANCE = 2**35
 _SHARE_OF_A_STUDY = 0.25
+_SMALL_BYTES = 1 << 14
 _LEAST_OVERFLOW = 2**31
 
 MoreData = Callable[[Sizes, Origin], Reply]
@@ -72,6 +74,8 @@ class CaseSearch:
         self.examples: dict[Sizes, Example] = {}
         self.far_examples: dict[Sizes, Example] = {}
         """Only their addressing is checked. The failures among them are in `examples` too."""
+        self.special_passes: dict[Scenario, tuple[Sizes, Scenario]] = {}
+        """A small one for each aim, and for each style of each kind."""
         self.would_pass: frozenset[LazyPass] | None = None
         """The lazy outputs that every example so far would have accepted."""
         self.warnings: set[str] = set()
@@ -136,9 +140,12 @@ class CaseSearch:
     def examine(self, sizes: Sizes, scenario: Scenario, origin: Origin) -> Reply:
         """On one special kind of data. The example is not kept."""
         request = self._request(sizes, origin, thorough=False)
-        return self._checker.charge(
+        reply = self._checker.charge(
             request, self.worker.examine_special(request, scenario), self.probe(sizes)
         )
+        if reply.verdict is Verdict.PASS and (scenario.aim or self.probe(sizes).nbytes <= _SMALL_BYTES):
+            self.special_passes[scenario._replace(draw=scenario.draw % STYLES)] = sizes, scenario
+        return reply
 
     def studies(self) -> Studies:
         return Studies(self.case_sizes, self.worker.study, self.plan.budget.work * _SHARE_OF_A_STUDY)

@@ -10,15 +10,16 @@ from cuda_harness.build.declarations import Declaration, declarations
 from cuda_harness.errors import CaseError
 from cuda_harness.example.geometry import program_for
 from cuda_harness.example.influence import argument_lists, arguments_of, operands_of
-from cuda_harness.example.request import DataKind, Operand, Request, Study
+from cuda_harness.example.request import DataKind, Operand, Request, Scenario, Study
 from cuda_harness.findings import Verdict
 from cuda_harness.report.words import sizes_text
 from cuda_harness.runner.case_search import CaseSearch
 from cuda_harness.runner.studies import Studies
-from cuda_harness.search import Sizes
+from cuda_harness.search import Sizes, within
 from cuda_harness.spec.case import CallSpec, LaunchSpec
 
-_MOST_EXAMPLES = 8
+_STEPS = 7
+_PLENTY = 3
 _SAYS_UNUSED = re.compile(r"unused|dummy|ignore|reserved|^_", re.I)
 
 
@@ -26,9 +27,12 @@ def idle_operand_warnings(case_search: CaseSearch) -> Iterator[str]:
     case = case_search.case
     studies = Studies(case_search.case_sizes, case_search.worker.study, case_search.plan.budget.work)
     operands, idle = (operands_of(case) if case.expect else []), dict[Operand, list[Sizes]]()
-    for sizes in _telling_examples(case_search, studies):
-        request = Request({}, (DataKind.SPIKE,), study=Study.INFLUENCE, operands=tuple(operands))
-        reply = studies.run(sizes, request) if operands else None
+    basic = [(sizes, Scenario(DataKind.SPIKE)) for sizes in _telling_examples(case_search, studies)]
+    for sizes, scenario in (*basic[:1], *case_search.special_passes.values(), *basic[1:]):
+        if not operands:
+            return
+        request = Request({}, study=Study.INFLUENCE, operands=tuple(operands)).on(scenario)
+        reply = studies.run(sizes, request)
         for operand, has_any in zip(request.operands, reply.influences, strict=True) if reply else ():
             if has_any:
                 operands.remove(operand)
@@ -49,22 +53,12 @@ def _telling_examples(case_search: CaseSearch, studies: Studies) -> list[Sizes]:
     """One with a few of everything, which settles most; the sides of each branch; and larger ones."""
     passed = (sizes for sizes, each in case_search.examples.items() if each.reply.verdict is Verdict.PASS)
     fit = sorted(filter(studies.can_afford, passed), key=case_search.order)
-    plural = [
-        sizes
-        for sizes in fit
-        if all(
-            size > 2 or size == axis.high
-            for size, axis in zip(sizes, case_search.case_sizes.axes, strict=True)
-        )
-    ] or fit
-    spread = [
-        plural[(len(plural) - 1) * step // (_MOST_EXAMPLES - 1)] for step in range(_MOST_EXAMPLES) if plural
-    ]
-    return list(
-        dict.fromkeys(
-            [*spread[:1], *(each for each in case_search.first_steps if each in fit), *spread[1:], *fit[:1]]
-        )
-    )
+    plenty = tuple(min(axis.high, _PLENTY) for axis in case_search.case_sizes.axes)
+    if not (plural := [sizes for sizes in fit if within(plenty, sizes)] or fit):
+        return []
+    first, *spread = (plural[(len(plural) - 1) * step // _STEPS] for step in range(_STEPS + 1))
+    sides = (sizes for sizes in case_search.first_steps if sizes in fit)
+    return list(dict.fromkeys([first, *sides, *spread, fit[0]]))
 
 
 class _Wording:
