@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from numbers import Real
 
@@ -68,11 +69,15 @@ class Influence:
         try:
             if any(self._outcome(each) != self._usual for each in changes):
                 return True
-            is_in_the_reference = any(_contains(entry.value, tree) for entry in self._case.expect)
-            usual = _expected(self._data) if is_in_the_reference else None
-            return False if any(usual is None or _expected(each) != usual for each in changes) else None
         except (CaseError, OverBudget, Unsupported):
             return True
+        if not any(_contains(entry.value, tree) for entry in self._case.expect):
+            return False if changes else None
+        with suppress(CaseError):  # The reference need not take them.
+            usual = _expected(self._data)
+            if any(_expected(each) != usual for each in changes):
+                return False
+        return None
 
     def _outcome(self, data: Data) -> object:
         result = self._executions.run(self._host_for(data), ON_THE_CPU)
