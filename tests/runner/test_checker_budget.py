@@ -2,6 +2,7 @@
 
 import pytest
 
+from cuda_harness.backends.coverage import Lines
 from cuda_harness.backends.limits import Limits
 from cuda_harness.example.checks import RACE_CHECKS
 from cuda_harness.example.excuses import excused
@@ -20,8 +21,13 @@ INSTRUCTIONS_PER_ELEMENT = 1000
 
 
 class Hardware:
+    lines = Lines()
+
     def __init__(self, races_above, wrong_above=2**30):
         self.races_above, self.wrong_above = races_above, wrong_above
+
+    def study(self, request):
+        return Reply(skipped="it has no code")
 
     def examine(self, request):
         n, checks = request.sizes["n"], {Check.LAUNCH, Check.VALUES, Check.BOUNDS}
