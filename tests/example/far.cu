@@ -82,6 +82,24 @@ KERNEL(last_row_in_the_first_block) {
     if (threadIdx.x == 0) y[start] = __ldg(x + start);
 }
 
+KERNEL(through_a_shuffle) {
+    float sum = __shfl_xor_sync(~0u, x[THREAD], 1);
+    Index start = threadIdx.x % 32 ? 0 : Index(blockIdx.x) * Index(cols);  // <-
+    y[__shfl_sync(~0u, start, 0)] = sum;
+}
+
+KERNEL(odd_constant_stride) {
+    Index start = Index(blockIdx.x / 250) * 16974593;  // <-
+    y[start] = 0;
+}
+
+PLAIN(carry_and_dropout) {
+    for (int64_t i = THREAD; i < rows * cols; i += THREADS) {
+        unsigned low = unsigned(i) + 4, random = unsigned(i) * 1664525u + 1013904223u, head = 4294967000u;
+        y[i] = (low < unsigned(i)) + (random < 429496729u) + (head + unsigned(i) - head < 1000) + (int(random) < 0);
+    }
+}
+
 PLAIN(top_bits_of_a_hash) {
     unsigned factor = 2654435761u + 2 * unsigned(cols);
     y[THREAD] = x[blockIdx.x * cols + (threadIdx.x * factor >> 22)];

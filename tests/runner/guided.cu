@@ -1,4 +1,6 @@
 // Each doubles x into y. With `bad`, it goes wrong where only a number in the code says.
+#include <stdexcept>
+
 #define EACH(i, n) for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < (n); i += gridDim.x * blockDim.x)
 #define KERNEL(name) __global__ void name(const float* x, float* y, int rows, int n, int bad)
 
@@ -26,6 +28,11 @@ KERNEL(one_size_in_bytes) {
 KERNEL(chunks_of_chunks) {
     const bool is_whole = n % 700 == 0 && n / 700 % 13 == 0;
     EACH(i, n) y[i] = (bad && is_whole ? 3 : 2) * x[i];
+}
+
+KERNEL(threshold_behind_a_remainder) {
+    const bool is_hit = n % 5551 == 77 && n > 3 * 5551;
+    EACH(i, n) y[i] = (bad && is_hit ? 3 : 2) * x[i];
 }
 
 KERNEL(branch_behind_a_branch) {
@@ -62,11 +69,21 @@ void host_takes_a_remainder(const float* x, float* y, int rows, int n, int bad) 
     twice<<<2, 64>>>(x, y, whole + (bad ? rest : n - whole));
 }
 
+static void check(cudaError_t error) {
+    if (error != cudaSuccess)
+        throw std::runtime_error("failed");
+}
+
+__host__ __device__ int same(int n) {
+    return n;
+}
+
 void host_compares(const float* x, float* y, int rows, int n, int bad) {
     if (n + LANES == SLICE) {
         n -= bad;
     }
     if (rows > 1)
         n = 0;  // never
-    twice<<<2, 64>>>(x, y, n);
+    twice<<<2, 64>>>(x, y, same(n));
+    check(cudaGetLastError());
 }

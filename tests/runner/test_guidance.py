@@ -46,6 +46,11 @@ def test_size_that_only_the_code_knows_is_found(lab, name, smallest, pattern):
     assert record.smallest and (record.smallest.sizes["n"], record.pattern) == (smallest, pattern)
 
 
+def test_sizes_that_keep_a_remainder_are_tried_for_what_lies_behind_it(cpu_lab):
+    record = cpu_lab.search(case_of(cpu_lab, "threshold_behind_a_remainder"), variant=1)
+    assert record.smallest.sizes["n"] == 3 * 5551 + 77
+
+
 def test_the_spec_alone_does_not_lead_there(cpu_lab):
     record = cpu_lab.search(case_of(cpu_lab, "one_size_in_bytes"), variant=1, guided=False)
     assert record.outcome == "passed"
@@ -80,6 +85,8 @@ def test_line_that_only_a_study_ran_is_missed(cpu_lab):
 def test_host_lines_are_counted(lab):
     lines = lab.search(case_of(lab, "host_compares")).coverage[str(SOURCE)]
     assert line_of(SOURCE, "n -= bad") in lines.run
-    assert {line_of(SOURCE, "// never"), line_of(SOURCE, "const int rest")} <= set(lines.missed)
+    assert {line_of(SOURCE, "// never"), line_of(SOURCE, "const int rest"), line_of(SOURCE, "throw")} <= set(
+        lines.missed
+    )
     twice = line_of(SOURCE, "void twice")
-    assert {twice, twice + 1} <= set(lines.run)
+    assert {twice, twice + 1, line_of(SOURCE, "int same")} <= set(lines.run)

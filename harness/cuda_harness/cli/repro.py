@@ -94,7 +94,7 @@ def _worst_reply(worker: RestartingWorker, scope: Scope) -> Reply:
     )
     aimed = aims_at(data, lambda scenario: worker.study(study.on(scenario)).decisions)
     drawn = (Scenario(kind) for kind in kinds if kind is not DataKind.COMPARED)
-    special = (worker.examine_special(request, each) for each in (*aimed, *drawn) if each.kind in kinds)
+    special = (worker.examine_special(request, each) for each in (*drawn, *aimed) if each.kind in kinds)
     failures = [reply for reply in (basic, *special) if reply.verdict.is_failure]
     is_caution = {kind for kind, policy in scope.case.extremes.items() if policy is Policy.CAUTION}
     return min(failures, key=lambda reply: (reply.kind in is_caution, reply.is_excused), default=basic)

@@ -21,8 +21,8 @@ from cuda_harness.spec.case import Role
 from cuda_harness.spec.loader import KEYS
 from cuda_harness.spec.names import BLANK, RESERVED
 
-_LARGEST = {1: [2**32 + 1000], 2: [65535, 70001], 3: [65535, 70001, 70001]}
-"""By the number of sizes. Any two together pass 2**32, and the first still fits a grid's second axis."""
+_LARGEST = {1: [2**32 + 1000], 2: [65535, 70001], 3: [65535] * 3}
+"""By the number of sizes. Together they pass 2**32, and 65535 still fits a grid's second axis."""
 _LARGEST_OF_MANY = 1025
 _CHOICE = re.compile(r"kernel|version|mode|algo|variant", re.I)
 _FILLS = {Use.UPDATES: " = ...", Use.ACCUMULATES: " = 0"}
@@ -55,6 +55,9 @@ class _Parameter(NamedTuple):
 
 
 class _Draft:
+    headroom = "1"
+    """Below the limit of a size's type."""
+
     def __init__(self, choice: Choice, types: Sequence[Type]) -> None:
         self.sections: dict[str, list[str]] = defaultdict(list)
         self.choice = choice
@@ -88,7 +91,9 @@ class _Draft:
         wanted = _LARGEST.get(count, [_LARGEST_OF_MANY] * count)
         largest = dict(zip(self.sizes, wanted, strict=False))
         for name in names:
-            self.sections["sizes"].append(f"{name}: {span or _up_to(largest[name], types.get(name))}")
+            self.sections["sizes"].append(
+                f"{name}: {span or _up_to(largest[name], types.get(name), self.headroom)}"
+            )
 
     def add_value(self, parameter: _Parameter, section: str) -> str:
         """Returns the argument."""
@@ -120,6 +125,8 @@ class _Draft:
 
 
 class _CallDraft(_Draft):
+    headroom = "2**16"  # Nearly every launcher rounds its size up in the same type.
+
     def __init__(self, choice: Choice) -> None:
         result, *types = choice.compiled.functions[0]
         super().__init__(choice, types)
@@ -210,9 +217,15 @@ class _LaunchDraft(_Draft):
             yield f"args: {', '.join(passed)}"
 
 
-def _up_to(largest: int, type_: Type | None) -> str:
+def _up_to(largest: int, type_: Type | None, headroom: str) -> str:
     bits = 8 * type_.itemsize - (type_.kind is Kind.SIGNED) if type_ else 64
-    text = f"2**{bits} - 1" if largest >> bits else f"2**32 + {largest - 2**32}" if largest >> 32 else largest
+    text = (
+        f"2**{bits} - {headroom if bits > 16 else 1}"
+        if largest >> bits
+        else f"2**32 + {largest - 2**32}"
+        if largest >> 32
+        else largest
+    )
     return f"{{min: 1, max: {text}}}"
 
 

@@ -11,8 +11,6 @@ EFFECTS_OF_AN_OVERFLOW = {
     Verdict.OUT_OF_BOUNDS_WRITE,
     Verdict.OUT_OF_BOUNDS_READ,
     Verdict.CRASH,
-    Verdict.RACE,
-    Verdict.TIMEOUT,
     Verdict.UNWRITTEN_OUTPUT,
     Verdict.WRONG_VALUE,
 }

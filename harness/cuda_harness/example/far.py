@@ -58,7 +58,7 @@ def examine_far(scope: Scope, host_for: Callable[[Data], Host], executions: Exec
     work = Work(1, machine.steps, device.host_calls)
     if not device.launches and not findings:
         return Reply(skipped=obstacle or "nothing was launched", work=work)
-    dropped = {Check.ADDRESSING: obstacle} if obstacle else {}
+    dropped = {Check.ADDRESSING: obstacle} if obstacle and not findings else {}
     return Reply(tuple(excused(findings, scope)), machine.checks, dropped, work=work)
 
 

@@ -228,7 +228,7 @@ class CaseSearch:
 
     def _with_any_overflow(self, sizes: Sizes, reply: Reply) -> Reply:
         """A full example shows only what follows from one."""
-        if reply.verdict not in EFFECTS_OF_AN_OVERFLOW:
+        if reply.verdict not in {*EFFECTS_OF_AN_OVERFLOW, Verdict.RACE, Verdict.TIMEOUT}:
             return reply
         bug = Example({}, Origin.FAR, reply).bug
         if max(self.probe(sizes).nbytes, prod(sizes), max(sizes, default=0) ** 2) < _LEAST_OVERFLOW:

@@ -18,7 +18,7 @@ _MOST_ELEMENTS_A_THREAD = 32
 
 def likely_cause(finding: Finding, data: Data, pattern: Formula | None, case_sizes: CaseSizes) -> str | None:
     if finding.verdict is Verdict.INDEX_OVERFLOW:
-        return "the arithmetic has 32 bits: make an operand 64 bits wide before it, and keep the result so"
+        return "the arithmetic has 32 bits: widen an operand first, or mask the result if the wrap is meant"
     if data.is_special or (finding.verdict is Verdict.WRONG_VALUE and pattern and data.has_ties()):
         return None  # Whether a tie or a zero does harm turns on the sizes too, and looks like any of these.
     failure = _Failure(finding.verdict, finding.buffer, dict(data.scope.sizes), case_sizes)

@@ -18,6 +18,12 @@ NEEDED_CHECK = {
 }
 
 
+def bug_of(finding: Finding) -> object:
+    if finding.verdict is Verdict.INDEX_OVERFLOW:  # Which step of it wraps first changes with the sizes.
+        return finding.verdict, finding.known_failure
+    return finding.verdict, min(finding.locations, default=None), finding.known_failure
+
+
 @dataclass(frozen=True, slots=True)
 class Example:
     sizes: dict[str, int]
@@ -36,12 +42,7 @@ class Example:
     @property
     def bug(self) -> object:
         """Equal for examples that show the same bug; None unless it failed."""
-        if not self.reply.verdict.is_failure:
-            return None
-        worst = self.findings[0]
-        if worst.verdict is Verdict.INDEX_OVERFLOW:  # Which step of it wraps first changes with the sizes.
-            return worst.verdict, worst.known_failure
-        return worst.verdict, min(worst.locations, default=None), worst.known_failure
+        return bug_of(self.findings[0]) if self.reply.verdict.is_failure else None
 
     def record(self) -> ExampleRecord:
         verdict = self.reply.verdict

@@ -11,7 +11,7 @@ from cuda_harness.example.request import Obstacle
 from cuda_harness.findings import Check, Verdict
 from cuda_harness.report.words import counted
 from cuda_harness.runner.case_search import CaseSearch
-from cuda_harness.runner.examples import Example
+from cuda_harness.runner.examples import Example, bug_of
 from cuda_harness.runner.profiles import ON_CPU
 from cuda_harness.search import Budget, Conclusion, Origin, Probe, Result, Sizes, follow_up
 
@@ -42,7 +42,7 @@ class FarSearch:
             saved = (
                 sizes for sizes in first if sizes not in search.examples and sizes in search.case_sizes.space
             )
-            starts += self._explore([*saved, *self._most_telling(beyond)], conclusion)
+            starts += self._explore([*saved, *self._most_telling(beyond)])
         return self._follow_up(conclusion, starts) if starts else conclusion
 
     def not_run(self) -> Iterator[str]:
@@ -53,10 +53,15 @@ class FarSearch:
         for cause, _ in causes.most_common(1):
             yield f"some addressing in {causes.total()} of {counted(len(replies), 'far example')}: {cause}"
 
-    def _explore(self, candidates: Iterable[Sizes], conclusion: Conclusion) -> Iterator[Sizes]:
+    def _explore(self, candidates: Iterable[Sizes]) -> Iterator[Sizes]:
         """The first of each bug that is new."""
         search = self._search
-        known = {search.examples[bug.smallest].bug for bug in conclusion.bugs}
+        known = {
+            bug_of(finding)
+            for each in search.examples.values()
+            for finding in each.reply.findings
+            if not finding.noted
+        }
         work, builds = search.plan.budget.work * _SHARE_OF_WORK, set[object]()
         for count, sizes in enumerate(dict.fromkeys(candidates)):
             probe = search.case_sizes.probe(sizes)
@@ -124,6 +129,8 @@ class FarSearch:
             return self._follow_up(earlier, others) if others else earlier
         for sizes in failures:
             search.adopt_far(sizes)
+        if later.pattern and len(later.pattern.comparisons) > 1:  # It has only fitted the blocks that ran.
+            later = dataclasses.replace(later, pattern=None)
         return search.joined(earlier, later)
 
     @staticmethod

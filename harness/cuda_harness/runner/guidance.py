@@ -166,7 +166,7 @@ class Guide:
         guesses = list(_meetings([each for each in course if first is None or each[0] < first], outcome))
         if first is None:
             within = [guess for guess in guesses if line.low <= guess <= line.high]
-            if any(self._look(line, guess) for guess in within):
+            if any(self._look(line, guess) for guess in (*within, *self._in_step(line, course, within))):
                 return True
             # Too large to study. A size that two pairs of others agree on will do.
             for guess in (each for each in within if within.count(each) > 1 and each > max(line.seen)):
@@ -190,6 +190,14 @@ class Guide:
             if 2 * first in equal_at and first + 1 not in equal_at:  # As a loop in steps of that has it.
                 self._found.strides.add(first)
         return False
+
+    def _in_step(self, line: _Line, course: list[tuple[int, Decision]], guesses: list[int]) -> Iterator[int]:
+        """A place that few sizes get to may lie behind a remainder, which these keep."""
+        last = course[-1][0]
+        is_rare = any(value > last for value in line.seen)
+        for stride in sorted({*self._strides(line), *self._found.strides}) if is_rare else ():
+            starts = guesses or [last + 1] * (len(course) == 1)
+            yield from (value for each in starts if (value := each + (last - each) % stride) <= line.high)
 
     def _note_edge(self, line: _Line, goal: Goal, before: int, first: int) -> None:
         self._reached.add(goal)
@@ -226,7 +234,7 @@ class Guide:
     def _strides(self, line: _Line) -> Iterator[int]:
         """Each divisor, and the length along this line after which its dividend has grown by that."""
         for decision, divisor, dividends in self._steady_operands(line):
-            if decision.kind is not DecisionKind.DIVISION or divisor < 2:
+            if decision.kind is not DecisionKind.DIVISION or divisor < 2 or divisor != decision.least[1]:
                 continue
             yield divisor
             (start, least), (end, most) = dividends[0], dividends[-1]

@@ -39,13 +39,16 @@ def idle_operand_warnings(case_search: CaseSearch) -> Iterator[str]:
             elif has_any is False:
                 idle.setdefault(operand, []).append(sizes)
     wording = _Wording(case_search)
-    for operand in operands:
+    # One launch may well need what another of the same kernel does not.
+    needed = {wording.parameter_of(each) for each in operands_of(case) if each not in operands}
+    for operand in (each for each in operands if wording.parameter_of(each) not in needed):
         if operand in idle and (subject := wording.subject(operand, idle[operand][0])):
             largest = sizes_text(case_search.case_sizes.named(max(idle[operand], key=case_search.order)))
             yield (
                 f"the result never depended on {subject}: other values give the same bits"
                 + f", up to {largest}" * bool(largest)
-                + ". If it is meant to be unused, mark its parameter [[maybe_unused]]"
+                + ". If that is meant, mark its parameter [[maybe_unused]]"
+                * (case.source.path.suffix != ".py")
             )
 
 
@@ -65,6 +68,12 @@ class _Wording:
     def __init__(self, case_search: CaseSearch) -> None:
         self._case = case_search.case
         self._case_sizes = case_search.case_sizes
+
+    def parameter_of(self, operand: Operand) -> object:
+        if operand.input:
+            return operand.input
+        spec = argument_lists(self._case)[operand.launch]
+        return (spec.kernel if isinstance(spec, LaunchSpec) else spec.function).text, operand.position
 
     def subject(self, operand: Operand, sizes: Sizes) -> str | None:
         """None for one that is plainly meant to be unused."""
@@ -89,9 +98,8 @@ class _Wording:
 
     def _only_repeats_the_launch(self, spec: LaunchSpec | CallSpec, tree: ast.expr) -> bool:
         """A kernel with a block for each row has no need of their number."""
-        if not isinstance(spec, LaunchSpec) or not isinstance(tree, ast.Name):
-            return False
-        return tree.id in {*spec.grid.names, *spec.block.names, *self._scope.variant}
+        shape = (*spec.grid.names, *spec.block.names) if isinstance(spec, LaunchSpec) else ()
+        return isinstance(tree, ast.Name) and tree.id in {*shape, *self._scope.variant}
 
     def _parameter(self, spec: LaunchSpec | CallSpec, position: int) -> str | None:
         """Its name, or empty if that is not known. None if the source says that it is unused."""

@@ -17,6 +17,7 @@ _CALL = re.compile(r"^([0-9a-f]+) \S+ +__sanitizer_cov_trace_pc\b", re.M)
 _PLACE = re.compile(r"^(.*)\n(.*):(\d+|\?)", re.M)
 _CALL_BYTES = 4
 """From a call's relocation to where it returns, on x86-64 and on AArch64."""
+_BEFORE_THE_CALL = 6
 _LONGEST_BLOCK = 1 << 14
 
 
@@ -34,7 +35,9 @@ def blocks_of(compiled: Compiled) -> list[Block]:
     def produce(folder: Path) -> None:
         cache.store(folder, list(_read_blocks(compiled, folder)))
 
-    return cache.load(cache.cached(["host blocks", compiled.folder], produce), list)
+    return cache.load(
+        cache.cached(["host blocks", compiled.folder, cache.code_digest("build/host")], produce), list
+    )
 
 
 def _read_blocks(compiled: Compiled, folder: Path) -> Iterator[Block]:
@@ -55,17 +58,25 @@ def _read_blocks(compiled: Compiled, folder: Path) -> Iterator[Block]:
     firsts = places([start - 1 for start in starts])
     files = set(filter(is_the_users, {file for _, file, _ in firsts}))
     spans = [
-        (function, range(start - 1, min(following - _CALL_BYTES - 1, start + _LONGEST_BLOCK)))
+        (function, range(start - _BEFORE_THE_CALL, min(following, start + _LONGEST_BLOCK)))
         for (function, file, _), (start, following) in zip(firsts, pairwise([*starts, 1 << 62]), strict=True)
         if file in files and "__device_stub_" not in function
     ]
     found = iter(places([address for _, span in spans for address in span]))
     device_functions = compiled.module().functions if spans else {}
+    seen: set[str] = set()
     for function, span in spans:
-        own = [(file, line) for _, (name, file, line) in zip(span, found, strict=False) if name == function]
+        own = [place[1:] for _, place in zip(span, found, strict=False) if place[0] == function]
+        prologue, body = own[: function not in seen], own[_BEFORE_THE_CALL - 1 :]
+        seen.add(function)
+        # What leads up to the next block's call is that block's, as in the pad on which an exception lands.
+        following = body[-1] if len(own) == len(span) and body[-1] != body[0] else None
         lines = {
-            Location(os.path.normpath(file), int(line)) for file, line in own if file in files and line != "?"
+            Location(os.path.normpath(file), int(line))
+            for file, line in {*prologue, *body} - {following}
+            if file in files and line != "?"
         }
         twin = device_functions.get(function)
         if not (twin and twin.is_kernel):  # That only launches it.
-            yield Block(span.start + 1, span.start + len(own), tuple(sorted(lines)), twin is not None)
+            stop = span.start + max(len(own) - _CALL_BYTES, _BEFORE_THE_CALL + 1)
+            yield Block(span.start + _BEFORE_THE_CALL, stop, tuple(sorted(lines)), twin is not None)

@@ -36,7 +36,7 @@ def find_pattern(history: History, work_budget: WorkBudget, rng: Random) -> Form
         return _fit_results(history, work_budget)
     for _ in range(_ROUNDS):
         formula = _fit_results(history, work_budget)
-        if formula is None:
+        if formula is None or _overshoots_a_refusal(history, formula):
             return None
         foretold = _challenge(history, formula, work_budget, rng)
         if formula.agrees_with(history.failed):
@@ -49,6 +49,16 @@ def find_pattern(history: History, work_budget: WorkBudget, rng: Random) -> Form
         if formula.agrees_with(history.failed):
             return formula if is_unrivalled else None
     return None
+
+
+def _overshoots_a_refusal(history: History, formula: Formula) -> bool:
+    """Where launches are first refused is known, though the sizes just below may be too large to run."""
+    space = history.space
+    edges = [sizes for sizes in map(history.smallest, history.failures) if space[sizes].refused]
+    below = (each for sizes in edges for each in space.neighbours(sizes, -1) if space.probe(each))
+    return len(edges) == len(history.failures) and any(
+        formula.holds(each) and not space[each].refused and not history.has_run(each) for each in below
+    )
 
 
 def _outlasts_its_rivals(history: History, formula: Formula, work_budget: WorkBudget, rng: Random) -> bool:

@@ -80,7 +80,7 @@ class Vocabulary:
             yield Term(f"({a.text} + {b.text})", a.values + b.values, 0.9)
         for (i, a), (j, b) in permutations(enumerate(self.sizes), 2):
             last_row = _column([(sizes[i] - 1) * sizes[j] for sizes in self.examples])
-            if last_row[self.failed].min(initial=2**31) >= 2**31:  # Its offset may be what overflows.
+            if last_row[self.failed].min(initial=2**27) >= 2**27:  # Its offset may be what overflows.
                 yield Term(f"({a.text} - 1) * {b.text}", last_row, 0.9)
         names = {term.text for term in self.sizes}
         for text in self.space[self.space.anchor].measures:

@@ -84,10 +84,10 @@ void withdraw(Kind kind, Access access) {
     }
 }
 
-void withdraw_overflows(u32 culprit) {
+void withdraw_overflows(Kind least, u32 maker) {
     for (u32 at = harness_record_count; at--;) {
         Record *kept = &harness_records[at];
-        if (kept->kind < WRAPPED_INDEX || kept->detail != culprit) continue;
+        if (kept->kind < least || kept->detail != maker) continue;
         kind_counts[kept->kind]--;
         *kept = harness_records[--harness_record_count];
     }

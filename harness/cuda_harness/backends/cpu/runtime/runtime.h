@@ -199,7 +199,7 @@ void report(Record record);
 void report_access(Kind kind, u64 address, u32 width, Action action, Site site);
 void report_conflict(Kind kind, Access access, Stamp other, Action other_action);
 void withdraw(Kind kind, Access access);
-void withdraw_overflows(u32 culprit);
+void withdraw_overflows(Kind least, u32 maker);
 void report_pair(Kind kind, const Thread *thread, const Thread *other);
 NORETURN void report_and_stop(Kind kind, const char *text, Site site);
 

@@ -3,13 +3,14 @@
 
 #include "runtime.h"
 
-enum { WRAPS = 1 << 18, MOST_GUESSES = 2000, FEWEST_SKIPPED = 4, HASH_SHIFT = 16, SINK_BYTES = 1 << 16 };
+enum { WRAPS = 1 << 18, MOST_GUESSES = 2000, FEWEST_SKIPPED = 4, HASH_SHIFT = 16, WIDEST_ELEMENT = 16, SINK_BYTES = 1 << 16 };
 
 typedef struct {
     u64 actual;
     s64 meant;
     s64 exact; /* The result that did not fit. */
-    Culprit culprit, last_product;
+    Culprit culprit;
+    u16 maker; /* The number of the last multiplication since, or else the culprit's. */
 } Wrap;
 
 EXPORT Far harness_far;
@@ -18,13 +19,16 @@ bool is_in_doubt;
 
 static Wrap wraps[WRAPS]; /* A ring. An entry counts only for the value that it was made for. */
 static u32 wrap_count;
-static bool wraps_on_purpose[1 << 16]; /* By an instruction's number. */
+/* By an instruction's number. */
+static bool wraps_on_purpose[1 << 16];
+static struct { s64 operands[2]; bool has_run, has_reported, varies[2]; } comparisons[1 << 12];
 static s64 largest_buffer;
 
 void start_tracing_launch(void) {
     is_in_doubt = false;
     if (!is_far()) return;
     memset(wraps_on_purpose, 0, sizeof wraps_on_purpose);
+    memset(comparisons, 0, sizeof comparisons);
     largest_buffer = 0;
     for (u32 id = 0; id < region_count; id++) largest_buffer = MAX(largest_buffer, (s64)regions[id].size);
 }
@@ -68,11 +72,11 @@ INLINE bool fits_either_sign(s64 value) { return value >= -(1ll << 31) && value 
 
 static Tag tag_of(u32 form, u64 actual, s64 meant, const Wrap *cause, Tag absent, Culprit culprit) {
     if (meant == (form & WIDE_RESULT ? (s64)actual : (s32)actual)) return absent;
-    Wrap wrap = {actual, meant, meant, culprit, cause && form != MUL ? cause->last_product : culprit};
+    Wrap wrap = {actual, meant, meant, culprit, cause && form != MUL ? cause->maker : culprit >> 16};
     /* A value above 2^31 may yet be taken as unsigned, so the first to pass 2^32 takes over the blame. */
-    if (cause && (form & WIDE_RESULT || !fits_either_sign(cause->exact) || fits_either_sign(meant) || absent))
+    if (cause && (form & WIDE_RESULT || !fits_either_sign(cause->exact) || fits_either_sign(meant)))
         wrap.exact = cause->exact, wrap.culprit = cause->culprit;
-    else if (absent)
+    else if (!cause && absent)
         return absent;
     wrap_count = wrap_count % (WRAPS - 1) + 1;
     wraps[wrap_count] = wrap;
@@ -117,36 +121,57 @@ Tag ptx_trace(u32 form, u64 result, u64 first, Tag first_tag, u64 second, Tag se
 
 /* ---- Where a wrapped value is used ---- */
 
-static void take_as_meant(Culprit culprit) {
-    if (!wraps_on_purpose[culprit >> 16]) withdraw_overflows(culprit >> 16);
-    wraps_on_purpose[culprit >> 16] = true;
-}
-
 /* What leads far outside every buffer even without the wrap was no index, but a hash or the like.
  * Returns whether it was reported. */
 static bool judge(Record record, const Wrap *wrap, bool is_meant, bool is_harmful) {
-    if (is_meant) take_as_meant(wrap->culprit), take_as_meant(wrap->last_product);
-    if (wraps_on_purpose[wrap->culprit >> 16] || !is_harmful) return false;
+    if (is_meant && !wraps_on_purpose[wrap->maker]) withdraw_overflows(WRAPPED_INDEX, wrap->maker);
+    if ((wraps_on_purpose[wrap->maker] |= is_meant) || !is_harmful) return false;
     record.other = record.party;
     record.party.site = (Site)wrap->culprit;
-    record.detail = wrap->culprit >> 16;
+    record.detail = wrap->maker;
     record.exact = wrap->exact;
     report(record);
     return true;
+}
+
+/* Whether a buffer has so many elements. */
+static bool is_a_length(s64 value) {
+    for (u32 id = 0; value >= 1ll << 31 && id < region_count; id++)
+        if (regions[id].size && regions[id].size % value == 0 && regions[id].size / value <= WIDEST_ELEMENT) return true;
+    return false;
+}
+
+/* Host code that passes a length as an int has wrapped it on the way. */
+Tag ptx_trace_argument(u32 value, Culprit culprit) {
+    return is_a_length(value) ? tag_of(CONVERT, value, value, NULL, 0, culprit) : 0;
 }
 
 INLINE bool holds(Operation operation, s64 first, s64 second) {
     return operation == LESS ? first < second : operation == EQUAL ? first == second : first <= second;
 }
 
-void ptx_trace_comparison(u32 form, u64 first, Tag first_tag, u64 second, Tag second_tag, Site site) {
-    Value a = value_of(first, first_tag, form), b = value_of(second, second_tag, form);
-    const Wrap *wrap = a.wrap ?: b.wrap;
-    if (LIKELY(!wrap) || (first_tag | second_tag) & ABSENT) return;
-    bool differs = holds(form & OPERATION, a.actual, b.actual) != holds(form & OPERATION, a.meant, b.meant);
-    bool is_no_count = wrap->exact < 0 || wrap->exact / 2 > largest_buffer;
+/* A guard has a bound that is the same for all threads. Carries, sequence numbers and random numbers are unsigned and
+ * get compared too, so there the bound must be a buffer's length. */
+void ptx_trace_comparison(u32 form, u64 first, Tag first_tag, u64 second, Tag second_tag, Culprit place) {
+    if ((first_tag | second_tag) & ABSENT) return;
+    const Value sides[] = {value_of(first, first_tag, form), value_of(second, second_tag, form)};
+    typeof(*comparisons) *seen = &comparisons[(place >> 16) % (1 << 12)];
+    bool is_a_guard = false;
+    for (u32 at = 0; at < 2; at++) {
+        seen->varies[at] |= seen->has_run && seen->operands[at] != sides[at].meant;
+        seen->operands[at] = sides[at].meant;
+        is_a_guard |= !seen->varies[at] && (!(form & IS_UNSIGNED) || is_a_length(sides[at].meant));
+    }
+    seen->has_run = true;
+    const Value *wrapped = &sides[!sides[0].wrap];
+    if (!wrapped->wrap) return;
+    if (seen->has_reported && !is_a_guard) withdraw_overflows(WRAPPED_BOUND, wrapped->wrap->maker);
+    Operation operation = form & OPERATION;
+    bool differs = holds(operation, sides[0].actual, sides[1].actual) != holds(operation, sides[0].meant, sides[1].meant);
+    bool is_astray = wrapped->meant < 0 || wrapped->meant / 2 > largest_buffer;
     /* A loop that has missed its end would run on until its counter looked like a hash. */
-    if (judge((Record){WRAPPED_BOUND, .party = party_of(self, site, READ)}, wrap, is_no_count, differs)) cut_thread_short();
+    if (judge((Record){WRAPPED_BOUND, .party = party_of(self, place, READ)}, wrapped->wrap, is_astray, is_a_guard && differs))
+        seen->has_reported = true, cut_thread_short();
 }
 
 static void judge_address(u64 actual, u64 meant, const Wrap *wrap, Tag tag, u32 width, Action action, Site site) {

@@ -23,7 +23,7 @@ def noted(scope: Scope, instruction: Instruction) -> str:
     if opcode in ("setp", "min", "max"):
         is_exact = not is_float or instruction.modifiers[0].startswith(("eq", "ne"))
         kind = DecisionKind.COMPARISON if is_exact else DecisionKind.ORDER_OF_FLOATS
-    elif opcode == "rem" or (opcode == "div" and not is_float):
+    elif opcode in ("div", "rem"):
         kind = DecisionKind.DIVISION
     else:
         return ""

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from cuda_harness.backends.cpu.translate.scope import Scope
 from cuda_harness.ptx.dataflow import sources_of
-from cuda_harness.ptx.ir import Immediate, Instruction, Operand, Register
+from cuda_harness.ptx.ir import Group, Instruction, Operand, Register
 
 INTEGERS = {f"{kind}{bits}" for kind in "bsu" for bits in (32, 64)}
 _OPERATIONS = {
@@ -28,7 +28,6 @@ _COMPARISONS = {
     **dict.fromkeys(("eq", "ne"), "EQUAL"),
 }
 """Only a change of the outcome matters, so each stands for its opposite too."""
-_LEAST_HASH_FACTOR = 1 << 24
 
 
 def name(scope: Scope, register: str) -> str:
@@ -64,6 +63,10 @@ def arithmetic(scope: Scope, instruction: Instruction) -> tuple[str, str]:
     *words, type_ = instruction.opcode, *instruction.modifiers
     operation, is_wide, is_unsigned = ".".join(words), type_.endswith("64"), type_[0] != "s"
     absent = f"tag = {absence(scope, sources_of(instruction))};"
+    if words == ["mov"] and Group in (type(target), type(sources[0])):
+        # A wide value is taken apart to be shuffled. Its tag counts only for bits that are as they were.
+        low = sources[0].items[0] if isinstance(sources[0], Group) else sources[0]
+        return f"{absent} tag |= {of(scope, low)};", "tag"
     if type_ not in INTEGERS or not isinstance(target, Register):
         return absent, "tag"
 
@@ -85,12 +88,10 @@ def arithmetic(scope: Scope, instruction: Instruction) -> tuple[str, str]:
             return f"tag = ({scope.read(sources[2], 'pred')} ? {first} : {second}) | {choice};", "tag"
         case ["setp", relation, *_] if relation in _COMPARISONS:
             shape = form(_COMPARISONS[relation], is_unsigned, is_wide, False)
-            check = f"ptx_trace_comparison({shape}, {both}, {scope.site(instruction)});"
+            check = f"ptx_trace_comparison({shape}, {both}, {culprit(scope, instruction)});"
             return f"{kept(*sources[:2])} if ((tag0 | tag1) > ABSENT) {check} {absent}", "tag"
         case ["cvt", to] if to in INTEGERS:
             return _conversion(scope, instruction, sources[0], kept(sources[0]))
-        case ["mul" | "mad", *_] if any(map(_is_a_hash_factor, sources[:2])):
-            return absent, "tag"
         case ["mad", "lo" | "wide" as width]:
             widens = width == "wide"
             cast = "" if is_wide else "(u64)(u32)" if is_unsigned and widens else "(s64)(s32)"
@@ -121,10 +122,3 @@ def _conversion(scope: Scope, instruction: Instruction, source: Operand, kept: s
     shape = form("CONVERT", from_[0] != "s" and not is_wide, is_wide, to.endswith("64"))
     result = scope.read(instruction.operands[0], to)
     return kept, f"ptx_trace({shape}, {result}, source0, tag0, 0, 0, {culprit(scope, instruction)})"
-
-
-def _is_a_hash_factor(operand: Operand) -> bool:
-    """No stride that is spelt out in a kernel is both so large and odd."""
-    return (
-        isinstance(operand, Immediate) and abs(operand.value) > _LEAST_HASH_FACTOR and operand.value % 2 == 1
-    )

@@ -12,15 +12,15 @@ from cuda_harness.backends.cpu.translate.scope import Scope
 from cuda_harness.ptx.dataflow import results_of, sources_of
 from cuda_harness.ptx.ir import TYPE_BYTES, Address, Instruction, Label, Register, Statement, Symbol, Variable
 
-_ADDRESS = "%traced_address"
-_BETWEEN_THREADS = {"shfl", "vote", "match", "redux", "bar", "barrier", "activemask"}
+_ADDRESS, _TAG = "%traced_address", "%traced_tag"
+_BETWEEN_THREADS = {"vote", "match", "redux", "bar", "barrier", "activemask"}
 _WRITING = {"st", "atom", "red"}
 
 
 class TracedWriter(FunctionWriter):
     def __init__(self, scope: Scope) -> None:
         super().__init__(scope)
-        self._function.registers[_ADDRESS] = "b64"
+        self._function.registers |= {_ADDRESS: "b64", _TAG: "b32"}
         self._loops = LongLoops(scope)
 
     def _prologue(self) -> Iterator[str]:
@@ -80,7 +80,12 @@ class TracedWriter(FunctionWriter):
         code = self._translate(instruction)
         if not (results := self._result_tags(instruction)):
             return code
-        if instruction.opcode in _BETWEEN_THREADS:
+        if instruction.opcode == "shfl":
+            _, value, *route = instruction.operands
+            of_tags = self._translate(replace(instruction, operands=(Register(_TAG), Register(_TAG), *route)))
+            before = f"{scope.name(_TAG)} = {tags.of(scope, value)}; {of_tags}"
+            after = f"{scope.name(_TAG)} | ({tags.of(scope, route[0])} & ABSENT)"
+        elif instruction.opcode in _BETWEEN_THREADS:
             before, after = (
                 f"ptx_shared_tag |= {tags.absence(scope, sources_of(instruction))};",
                 "ptx_shared_tag",
@@ -156,7 +161,10 @@ class TracedWriter(FunctionWriter):
         for at, each in enumerate(elements(instruction.operands[is_write])):
             place = f"{scope.name(name)} + {offset + size * at}, {size}"
             if name in scope.kernel_offsets:
-                code += tags.assign(scope, each, "0")
+                argument = (
+                    f"ptx_trace_argument({scope.read(each, 'u32')}, {tags.culprit(scope, instruction)})"
+                )
+                code += tags.assign(scope, each, argument if instruction.modifiers[-1] == "u32" else "0")
             elif scope.variables[name].count is None:
                 held = tags.name(scope, name)
                 code += f"{held} = {tags.of(scope, each)};" if is_write else tags.assign(scope, each, held)
