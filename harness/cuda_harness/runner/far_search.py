@@ -8,7 +8,7 @@ from math import prod
 from operator import itemgetter
 
 from cuda_harness.example.request import Obstacle
-from cuda_harness.findings import Check, Verdict
+from cuda_harness.findings import Check, Finding, Verdict
 from cuda_harness.report.words import counted
 from cuda_harness.runner.case_search import CaseSearch
 from cuda_harness.runner.examples import Example, bug_of
@@ -56,12 +56,8 @@ class FarSearch:
     def _explore(self, candidates: Iterable[Sizes]) -> Iterator[Sizes]:
         """The first of each bug that is new."""
         search = self._search
-        known = {
-            bug_of(finding)
-            for each in search.examples.values()
-            for finding in each.reply.findings
-            if not finding.noted
-        }
+        findings = (finding for each in search.examples.values() for finding in each.reply.findings)
+        known = {_place_of(finding) for finding in findings if not finding.noted}
         work, builds = search.plan.budget.work * _SHARE_OF_WORK, set[object]()
         for count, sizes in enumerate(dict.fromkeys(candidates)):
             probe = search.case_sizes.probe(sizes)
@@ -72,8 +68,8 @@ class FarSearch:
             builds.add(probe.build)
             example = search.examine_far(sizes, Origin.FAR)
             work -= _work_of(example)
-            if example.bug and example.bug not in known:
-                known.add(example.bug)
+            if example.bug and (place := _place_of(example.findings[0])) not in known:
+                known.add(place)
                 yield sizes
             if example.reply.obstacle is Obstacle.UNSUPPORTED or example.reply.work.cost_a_worker:
                 return
@@ -136,6 +132,11 @@ class FarSearch:
     @staticmethod
     def _is_an_overflow(example: Example) -> bool:
         return example.reply.verdict is Verdict.INDEX_OVERFLOW
+
+
+def _place_of(finding: Finding) -> object:
+    """Whatever excuses it: the finding that does so in a full example may not show in a far one."""
+    return bug_of(dataclasses.replace(finding, known_failure=None))
 
 
 def _work_of(example: Example) -> int:

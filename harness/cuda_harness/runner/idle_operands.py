@@ -16,6 +16,7 @@ from cuda_harness.report.words import sizes_text
 from cuda_harness.runner.case_search import CaseSearch
 from cuda_harness.runner.studies import Studies
 from cuda_harness.search import Sizes, within
+from cuda_harness.spec import Case
 from cuda_harness.spec.case import CallSpec, LaunchSpec
 
 _STEPS = 7
@@ -39,9 +40,7 @@ def idle_operand_warnings(case_search: CaseSearch) -> Iterator[str]:
             elif has_any is False:
                 idle.setdefault(operand, []).append(sizes)
     wording = _Wording(case_search)
-    # One launch may well need what another of the same kernel does not.
-    needed = {wording.parameter_of(each) for each in operands_of(case) if each not in operands}
-    for operand in (each for each in operands if wording.parameter_of(each) not in needed):
+    for operand in (each for each in operands if set(_in_every_launch(each, case)) <= set(operands)):
         if operand in idle and (subject := wording.subject(operand, idle[operand][0])):
             largest = sizes_text(case_search.case_sizes.named(max(idle[operand], key=case_search.order)))
             yield (
@@ -50,6 +49,13 @@ def idle_operand_warnings(case_search: CaseSearch) -> Iterator[str]:
                 + ". If that is meant, mark its parameter [[maybe_unused]]"
                 * (case.source.path.suffix != ".py")
             )
+
+
+def _in_every_launch(operand: Operand, case: Case) -> Iterator[Operand]:
+    """One launch may well need what another of the same kernel does not."""
+    for number, each in enumerate(() if operand.input else case.launches):
+        if each.kernel.text == case.launches[operand.launch].kernel.text:
+            yield operand._replace(launch=number)
 
 
 def _telling_examples(case_search: CaseSearch, studies: Studies) -> list[Sizes]:
@@ -68,12 +74,6 @@ class _Wording:
     def __init__(self, case_search: CaseSearch) -> None:
         self._case = case_search.case
         self._case_sizes = case_search.case_sizes
-
-    def parameter_of(self, operand: Operand) -> object:
-        if operand.input:
-            return operand.input
-        spec = argument_lists(self._case)[operand.launch]
-        return (spec.kernel if isinstance(spec, LaunchSpec) else spec.function).text, operand.position
 
     def subject(self, operand: Operand, sizes: Sizes) -> str | None:
         """None for one that is plainly meant to be unused."""
