@@ -17,6 +17,7 @@ COMMANDS = {
     "repro": "export a failing example as a standalone CUDA program",
     "merge": "merge the results of several runs into one report",
     "scorecard": "score the search on a corpus of known bugs",
+    "install-pycuda": "build and install PyCUDA, with or without a driver",
 }
 
 
@@ -30,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary)
         if words[:1] == [name]:  # The others' imports would only slow it.
-            module = import_module(f"cuda_harness.cli.{name}")
+            module = import_module(f"cuda_harness.cli.{name.replace('-', '_')}")
             command.description = module.__doc__
             module.add_arguments(command)
             parse = partial(module.parse, command, words[1:]) if hasattr(module, "parse") else parse
