@@ -43,7 +43,9 @@ def output_of(command, folder):
     return result.stdout + result.stderr
 
 
-@pytest.mark.parametrize("name", ["first-case.md", "format.md", "commands.md"])
+@pytest.mark.parametrize(
+    "name", ["first-case.md", "format.md", "commands.md", pytest.param("pycuda.md", marks=pytest.mark.pycuda)]
+)
 def test_the_examples_print_what_the_page_shows(name, tmp_path):
     commands = 0
     for language, title, body in BLOCK.findall(page(name)):

@@ -55,7 +55,7 @@ class Device:
         self.decisions: Decisions | None = None
         """In a study, where host code adds its own."""
         self._phase = phase
-        self._allow = allow
+        self.allow = allow
         self._places: set[object] = set()
         self._variables: dict[str, tuple[Buffer, int]] = {}
 
@@ -82,7 +82,7 @@ class Device:
         self.has_ended |= finding.verdict in ENDS_AN_EXECUTION
         if (place := (finding.verdict, finding.locations, finding.buffer, finding.noted)) not in self._places:
             self._places.add(place)
-            self.findings.append(replace(finding, noted=True) if finding.verdict in self._allow else finding)
+            self.findings.append(replace(finding, noted=True) if finding.verdict in self.allow else finding)
 
     def allocate(self, buffer: Buffer) -> int:
         self.allocations.append(buffer.raw.size)

@@ -1,7 +1,7 @@
 """A machine that runs no kernel, and so shows cheaply what the host would launch."""
 
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import NoReturn, Self
 
 from cuda_harness.backends.buffer import Buffer, blank
 from cuda_harness.backends.protocol import Conditions, Footprint, Launch, Machine
@@ -25,6 +25,9 @@ class DryMachine(Machine):
         self._count = self._launches = 0
         self._shares_memory = False
         self.addresses = list(map(self.allocate, buffers))
+
+    def take_over(self, other: Self, is_new: bool) -> None:
+        self._count, self._launches, self._shares_memory = other._count, other._launches, other._shares_memory
 
     def allocate(self, buffer: Buffer) -> int:
         self._count += 1

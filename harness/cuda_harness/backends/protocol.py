@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from enum import IntEnum, IntFlag, auto
 from math import prod
-from typing import Protocol
+from typing import Protocol, Self
 
 import numpy as np
 from msgspec import Struct
@@ -156,7 +156,7 @@ class Machine(ABC):
 
     @abstractmethod
     def allocate(self, buffer: Buffer) -> int:
-        """Returns its address, which is a multiple of 2**39."""
+        """Returns its address, which is a multiple of 2**39 unless it is a GPU's own."""
 
     @abstractmethod
     def free(self, buffer: Buffer) -> None:
@@ -172,6 +172,16 @@ class Machine(ABC):
 
         Every uninitialised read is reported; the caller decides if it matters.
         """
+
+    def make_room(self) -> None:  # noqa: B027
+        """From the next `begin` on, leave addresses free for the variables of machines that take over."""
+
+    def take_over(self, other: Self, is_new: bool) -> None:
+        """Go on with the execution of another program's machine, on the same memory.
+
+        Unless `is_new`, its own variables are as it left them.
+        """
+        raise NotImplementedError
 
     def other_orders(self) -> tuple[Order, ...]:
         """Those that it can run, and that could change the results of the execution so far."""

@@ -45,6 +45,8 @@ def run(arguments: Namespace) -> int:
         raise CaseError(f"{path} holds {len(specs)} specs: name one")
     settings = project_settings(arguments, specs[0])
     case, tests = tests_of(specs[0], name, settings)
+    if case.source.is_a_script:
+        raise CaseError(f"{case.source.path.name} is Python, and only C++ can be exported as a program")
     if len(tests) > 1:
         ids = "\n".join(f"  {shlex.quote(f'{specs[0]}::{test}')}" for test in tests)
         raise CaseError(f"{path} has {len(tests)} tests. Name one:\n\n{ids}")

@@ -1,4 +1,4 @@
-"""Build a whole program with its own main, and run it once with every check. It needs no spec and no GPU.
+"""Run a program with its own main, or a PyCUDA script, once with every check. It needs no spec and no GPU.
 
 Flags that are not listed here go to nvcc, and what follows -- to the program. The exit status is 1 after a
 finding, 2 if the program could not be built or checked, and otherwise the program's own.
@@ -16,8 +16,9 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import NoReturn
 
-from cuda_harness.backends.emulation import CpuBuilds
-from cuda_harness.backends.protocol import Builds, Machine
+from cuda_harness.backends.emulation import CpuBackend
+from cuda_harness.backends.modules import ScriptBuilds
+from cuda_harness.backends.protocol import Backend, Builds, Machine
 from cuda_harness.build import Program
 from cuda_harness.build.compiler import without_targets
 from cuda_harness.errors import CaseError, OverBudget, Unavailable, Unsupported, WorkerSpent
@@ -30,14 +31,14 @@ from cuda_harness.spec import absolute_options
 from cuda_harness.spec.source import read_source
 from cuda_harness.spec.span import shown
 
-_SOURCES = (".cu", ".cpp", ".cc", ".cxx", ".c")
+_SOURCES = (".cu", ".cpp", ".cc", ".cxx", ".c", ".py")
 _OUTPUT_FLAGS = ("-o", "--output-file")
 _MOST_NOTES = 5
 _SET_PARENT_DEATH_SIGNAL = 1
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.usage = "%(prog)s FILE.cu... [nvcc flags] [-- ARGS]"
+    parser.usage = "%(prog)s (FILE.cu... | SCRIPT.py) [nvcc flags] [-- ARGS]"
     parser.allow_abbrev = False
     parser.add_argument(
         "--cuda-backend",
@@ -57,13 +58,16 @@ def parse(parser: ArgumentParser, words: Sequence[str]) -> Namespace:
     arguments.files = [word for word in rest if word.endswith(_SOURCES) and not word.startswith("-")]
     arguments.flags = [word for word in rest if word not in arguments.files]
     if not arguments.files:
-        parser.error("name a .cu file")
+        parser.error("name a .cu file, or a Python script")
+    if len(arguments.files) > 1 and any(word.endswith(".py") for word in arguments.files):
+        parser.error("a script is the only file; its own arguments go after --")
     return arguments
 
 
 def run(arguments: Namespace) -> int:
     """In a process of its own, as a program can overwrite anything, and end it from any thread."""
-    first, *others = dict.fromkeys(read_source(name, Path.cwd(), _error).path for name in arguments.files)
+    sources = (read_source(name, Path.cwd(), _error, may_be_a_script=True) for name in arguments.files)
+    first, *others = dict.fromkeys(source.path for source in sources)
     options = absolute_options(arguments.flags, Path.cwd())
     program = Program(first, options=options, has_host_code=True, other_sources=tuple(others))
     forking = get_context("fork")
@@ -98,7 +102,10 @@ def _run_in_the_child(program: Program, arguments: Namespace, found: ctypes.c_bo
         for warning in (*builds.warnings, *_other_targets(program, builds)):
             _say(f"warning: {warning}")
         device = ProgramRun(machine, builds, tell)
-        status = device.run([f"./{program.source.stem}", *arguments.program_arguments])
+        if isinstance(builds, ScriptBuilds):
+            status = device.run_script(program, [*arguments.files, *arguments.program_arguments])
+        else:
+            status = device.run([f"./{program.source.stem}", *arguments.program_arguments])
     except (Unsupported, OverBudget, WorkerSpent) as cause:
         lack = f"the program could not be checked to its end: {cause}"
     except (CaseError, Unavailable, OSError) as error:
@@ -125,13 +132,13 @@ def _error(problem: str, hint: str) -> CaseError:
 
 
 def _build(program: Program, on_gpu: bool) -> tuple[Builds, Machine]:
-    if not on_gpu:
-        return (emulated := CpuBuilds(program)), emulated.main
-    from cuda_harness.backends.gpu import CheckedBuilds, Gpu
+    backend: Backend = CpuBackend()
+    if on_gpu:
+        from cuda_harness.backends.gpu import Gpu, GpuBackend
 
-    gpu = Gpu()
-    builds = CheckedBuilds(gpu, program)
-    return builds, builds.bounds_checker(optimized=False)
+        backend = GpuBackend(Gpu())
+    builds = ScriptBuilds(backend) if program.source.suffix == ".py" else backend.build(program)
+    return builds, builds.bounds_checker(optimized=False) or builds.main
 
 
 def _tell(finding: Finding) -> None:
@@ -160,5 +167,6 @@ def _sum_up(device: ProgramRun) -> None:
 
 
 def _say(text: str, before: str = "") -> None:
+    sys.stdout.flush()
     ctypes.CDLL(None).fflush(None)
     print(f"{before}cuda-harness: {printable(text)}", file=sys.stderr, flush=True)

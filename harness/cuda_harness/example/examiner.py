@@ -35,6 +35,7 @@ from cuda_harness.example.request import (
     Study,
     Work,
 )
+from cuda_harness.example.script_calls import ScriptCalls
 from cuda_harness.example.shrinking import can_shrink, values_that_matter
 from cuda_harness.example.special_values import Answers, NoAnswer
 from cuda_harness.findings import Finding, Verdict
@@ -120,6 +121,8 @@ class Examiner:
     def host_for(self, data: Data) -> Host:
         if self._case.launch_loop:
             return LaunchLoop(data, self._case.launch_loop, self._loop_kernels)
+        if self._case.source.is_a_script:
+            return ScriptCalls(data)
         return HostCalls(data) if self._case.calls else LaunchList(data)
 
     def builds_for(self, host: Host) -> Builds:
@@ -128,7 +131,7 @@ class Examiner:
             return self._last_built[1]
         self._monitor.announce(Phase.COMPILE)
         try:
-            self._last_built = host.program, self._backend.build(host.program)
+            self._last_built = host.program, host.build(self._backend)
             return self._last_built[1]
         except UnknownName as unknown:
             raise host.span_of(unknown.name).error(unknown.problem, unknown.hint) from None
@@ -144,7 +147,9 @@ class Examiner:
         self, data: Data, request: Request, executions: Executions, checks: ExampleChecks
     ) -> tuple[list[Finding], str]:
         """The findings, and what was printed."""
-        if self._case.calls and not request.dry and data.nbytes >= DRY_RUN_FIRST:
+        # A script sees the data, so what it launches on blank data proves nothing.
+        is_cpp = self._case.calls and not self._case.source.is_a_script
+        if is_cpp and not request.dry and data.nbytes >= DRY_RUN_FIRST:
             with suppress(Unsupported):
                 findings = executions.run_dry(self.host_for(BlankData(data.scope, DataKind.MIXED)))
                 if refused := [

@@ -36,6 +36,8 @@ def examine_far(scope: Scope, host_for: Callable[[Data], Host], executions: Exec
     case = scope.case
     if case.launch_loop:
         raise OverBudget("a launch loop needs the data")
+    if case.source.is_a_script:
+        raise OverBudget("a script needs the data")
     data = _FarData(scope)
     with _room_for(_ROOM_FOR_FILLS):
         present = data.make_small_inputs()

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 from cuda_harness.backends.device import Device
-from cuda_harness.backends.protocol import Builds
+from cuda_harness.backends.protocol import Backend, Builds
 from cuda_harness.build import Program
 from cuda_harness.example.data import Data
 from cuda_harness.example.views import BufferView
@@ -29,6 +29,9 @@ class Host(ABC):
     @abstractmethod
     def span_of(self, name: str) -> Span:
         """Where the spec has one of the program's names."""
+
+    def build(self, backend: Backend) -> Builds:
+        return backend.build(self.program)
 
     def refusals(self, builds: Builds) -> Sequence[Finding]:
         """Those that are known before any data is made, as the sizes that break a limit are often huge."""

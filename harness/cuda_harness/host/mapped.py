@@ -59,6 +59,12 @@ class MappedMemory:
                 _LIBC.mprotect(base + start, stop - start, mmap.PROT_READ if footprint.use is Use.READ else 0)
         return bool(self._guarded)
 
+    def open_page(self, address: int) -> bool:
+        """Returns whether it is one that may have been guarded."""
+        page = address - address % mmap.PAGESIZE
+        is_guarded = any(start <= page < start + self._sizes[start] for start in self._guarded)
+        return is_guarded and not _LIBC.mprotect(page, mmap.PAGESIZE, _OPEN)
+
     def open(self) -> None:
         while self._guarded:
             start = self._guarded.pop()

@@ -47,6 +47,8 @@ class Memory:
     def __init__(self, device: Device) -> None:
         self._device = device
         self._stretches: dict[int, tuple[Buffer, int]] = {}
+        self._side_by_side: dict[int, Buffer] = {}
+        """Those that are at a GPU's own addresses."""
         self.live: dict[Allocation, int] = {}
         """With their addresses."""
         self.mapped_poison = device.machine.poison
@@ -57,10 +59,16 @@ class Memory:
             self.add(buffer, address)
 
     def add(self, buffer: Buffer, address: int) -> None:
-        self._stretches[_stretch(address)] = buffer, address
+        if address % (1 << _SPACING_SHIFT):
+            self._side_by_side[address] = buffer
+        else:
+            self._stretches[_stretch(address)] = buffer, address
 
     def find(self, address: int) -> tuple[Buffer, int] | None:
         """With the offset, which may be out of bounds."""
+        start = max((each for each in self._side_by_side if each <= address), default=0)
+        if start and address - start <= self._side_by_side[start].raw.size:
+            return self._side_by_side[start], address - start
         buffer, start = self._stretches.get(_stretch(address), (None, 0))
         return None if buffer is None else (buffer, address - start)
 
@@ -84,7 +92,7 @@ class Memory:
 
     def free(self, allocation: Allocation, site: Site) -> None:
         self._device.machine.free(allocation)
-        del self.live[allocation]
+        self._side_by_side.pop(self.live.pop(allocation), None)
         allocation.is_freed, allocation.freed_at, allocation.written = True, site, None
         allocation.hold(blank(0))
 

@@ -4,7 +4,6 @@ import ctypes
 import re
 import signal
 from collections import Counter
-from dataclasses import replace
 from functools import cache
 from typing import Self
 
@@ -130,9 +129,7 @@ class Process:
                 self._exchange.result = ANSWERS[runtime.call](runtime, self._exchange.arguments)
             except CallFailed as failure:
                 self._exchange.result = runtime.fail(failure)
-            if len(device.launches) > self._most_launches:
-                message = f"the host code had not ended after {len(device.launches):,} launches"
-                runtime.report(Verdict.TIMEOUT, message, runtime.site)
+            runtime.check_launch_count(self._most_launches)
             self._guard()
         except BaseException as problem:
             self._problem = problem
@@ -166,12 +163,7 @@ class Process:
             return
         self.runtime.mapped.open()
         for touch in self._exchange.touches[: self._exchange.touch_count]:
-            buffer, offset = self.runtime.memory.find(touch.address) or (None, 0)
-            if buffer is not None:
-                footprint = Footprint.of(
-                    buffer, Use.WRITE if touch.is_write else Use.READ, [slice(offset, offset + 1)]
-                )
-                self.runtime.streams.note_host_access(self.library.site(touch.stack), footprint)
+            self.runtime.note_touch(touch.address, touch.is_write, self.library.site(touch.stack))
         self._exchange.is_guarding = self._exchange.touch_count = 0
 
     def _settle(self, label: str) -> None:
@@ -187,10 +179,7 @@ class Process:
 
     def _report_ending(self) -> None:
         how = self._exchange.how
-        for finding, progress in self.runtime.refused_requests:
-            went_on = self.runtime.progress > progress
-            self.runtime.has_failed |= not went_on
-            self._device.report(replace(finding, noted=went_on))
+        self.runtime.report_refusals()
         if how == How.RETURNED or (how == How.EXITED and self._is_a_program):
             self._note_leaks()
             return

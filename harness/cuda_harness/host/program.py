@@ -2,17 +2,21 @@
 
 import ctypes
 import os
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from cuda_harness.backends.buffer import Buffer
 from cuda_harness.backends.cpu import CpuMachine
 from cuda_harness.backends.device import Device
+from cuda_harness.backends.modules import Modules
 from cuda_harness.backends.monitor import Monitor, Phase
 from cuda_harness.backends.protocol import Builds, Conditions, Footprint, Launch, Machine
+from cuda_harness.build import Program
 from cuda_harness.errors import CaseError
-from cuda_harness.findings import Finding, Verdict
+from cuda_harness.findings import Check, Finding, Verdict
 from cuda_harness.host.process import Process
+from cuda_harness.host.pycuda import ScriptProcess
 from cuda_harness.host.weighing import Weigher
 
 _POISON = 0xFF
@@ -29,7 +33,9 @@ class ProgramRun(Device):
         machine.begin((), _POISON, Conditions(None, _STEPS_PER_BLOCK))
         super().__init__(machine, builds, (), Monitor(), Phase.LAUNCH)
         self._tell = tell
-        self._weigher = Weigher(machine) if isinstance(machine, CpuMachine) else None
+        self._weigher = None
+        if isinstance(machine, CpuMachine | Modules) and Check.UNINITIALIZED in machine.checks:
+            self._weigher = Weigher(machine)
         self._allocated: list[Buffer] = []
 
     def run(self, arguments: Sequence[str]) -> int:
@@ -44,6 +50,14 @@ class ProgramRun(Device):
         with process:
             process.call("main", len(arguments), ctypes.addressof(words))
         return process.status
+
+    def run_script(self, script: Program, arguments: Sequence[str]) -> int:
+        """Returns its exit status."""
+        sys.argv = list(arguments)
+        process = ScriptProcess(self, script, is_a_program=True)
+        process.stand_in.memory.mapped_poison = _MAPPED_POISON
+        with process:
+            return process.status
 
     def allocate(self, buffer: Buffer) -> int:
         self._allocated = [*(each for each in self._allocated if not each.is_freed), buffer]

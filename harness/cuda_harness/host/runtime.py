@@ -1,15 +1,18 @@
-"""The state of our stand-in for the CUDA runtime, during one run of host code."""
+"""The state of our stand-ins for the CUDA runtime and the driver, during one run of host code."""
 
 import ctypes
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from enum import IntEnum
 from itertools import count
 from typing import Any, TypeVar
 
 from cuda_harness.backends.buffer import is_host_memory
 from cuda_harness.backends.device import Device
-from cuda_harness.backends.protocol import Footprint
+from cuda_harness.backends.protocol import Footprint, Use
+from cuda_harness.build import Kernel
 from cuda_harness.findings import Finding, Verdict
 from cuda_harness.host.library import Library
 from cuda_harness.host.mapped import MappedMemory
@@ -23,7 +26,7 @@ _LEGACY_STREAM, _PER_THREAD_STREAM = 1, 2
 
 
 class Error(IntEnum):
-    """Of `cudaError_t`."""
+    """Of `cudaError_t`. The driver numbers those that it has alike."""
 
     INVALID_VALUE = 1
     MEMORY_ALLOCATION = 2
@@ -33,7 +36,9 @@ class Error(IntEnum):
     INVALID_MEMCPY_DIRECTION = 21
     INVALID_DEVICE_FUNCTION = 98
     INVALID_DEVICE = 101
+    INVALID_CONTEXT = 201
     INVALID_RESOURCE_HANDLE = 400
+    NOT_FOUND = 500
     NOT_READY = 600
     LAUNCH_OUT_OF_RESOURCES = 701
 
@@ -55,13 +60,17 @@ class RequestRefused(CallFailed):
     """The device has not what was asked for. That is no fault in code that goes on to do with less."""
 
 
-class Runtime:
-    def __init__(self, device: Device, library: Library) -> None:
+class StandIn(ABC):
+    """What the runtime and the driver have in common."""
+
+    attribute_setter: str
+    """What its user calls to set a kernel's attribute."""
+
+    def __init__(self, device: Device, has_concurrency: bool) -> None:
         self.device = device
-        self.library = library
         self.memory = Memory(device)
         self.mapped = MappedMemory()
-        self.streams = Streams(device.report, library.has_concurrency)
+        self.streams = Streams(device.report, has_concurrency)
         self.dynamic_shared: dict[str, int] = {}
         """The most that each kernel may have, where it has been set."""
         self.settings: dict[object, int] = {}
@@ -74,8 +83,6 @@ class Runtime:
         self.polled: set[object] = set()
         """The streams and events that have been reported as not ready."""
         self.registered: list[range] = []
-        self.deliver: Callable[[int, int, int, int], None] = lambda *_: None
-        """Takes a returned value: its position, the code of its type, its address and its length."""
         self.call = ""
         """The one that is being answered."""
         self.uses_per_thread_stream = False
@@ -84,8 +91,13 @@ class Runtime:
         self._per_thread: dict[int, Stream] = {}
 
     @property
+    @abstractmethod
     def site(self) -> Site:
-        return self.library.site(self.library.loader.exchange.stack)
+        """Of the call that is being answered."""
+
+    @abstractmethod
+    def kernel(self, function: int) -> tuple[str, Kernel]:
+        """With its name."""
 
     @property
     def progress(self) -> int:
@@ -106,8 +118,24 @@ class Runtime:
             self.report(failure.verdict, message, site, failure.buffer)
         return failure.error
 
-    def error_name(self, error: int) -> str:
-        return ctypes.string_at(self.library.real_runtime.cudaGetErrorName(error)).decode()
+    def report_refusals(self) -> None:
+        """At the end, when it is known whether the code went on."""
+        for finding, progress in self.refused_requests:
+            went_on = self.progress > progress
+            self.has_failed |= not went_on
+            self.device.report(replace(finding, noted=went_on))
+        self.refused_requests.clear()
+
+    def check_launch_count(self, most: float) -> None:
+        if (count := len(self.device.launches)) > most:
+            self.report(Verdict.TIMEOUT, f"the host code had not ended after {count:,} launches", self.site)
+
+    def note_touch(self, address: int, is_write: bool, site: Site) -> None:
+        """By host code, of mapped memory."""
+        buffer, offset = self.memory.find(address) or (None, 0)
+        if buffer is not None:
+            use = Use.WRITE if is_write else Use.READ
+            self.streams.note_host_access(site, Footprint.of(buffer, use, [slice(offset, offset + 1)]))
 
     def put(self, address: int, value: Any) -> None:
         """A result, which is a value of `ctypes`."""
@@ -119,12 +147,7 @@ class Runtime:
 
     def room_at(self, address: int) -> int | None:
         """The bytes from there to the end of a host array whose size is known."""
-        lent = (end - address for start, end in self.memory.lent if start <= address <= end)
-        return next(lent, self.library.room_at(address))
-
-    def structure(self, name: str) -> Any:
-        """A new one, of zeros."""
-        return structure(name, self.library.compiled.library_dirs[0])()
+        return None
 
     def new_handle(self, thing: object) -> int:
         self.handles[handle := next(self._new_handles)] = thing
@@ -149,3 +172,36 @@ class Runtime:
 
     def wait_for(self, stream: Stream) -> None:
         self.streams.wait_for(self.streams.mark(stream))
+
+
+class Runtime(StandIn):
+    """For C++."""
+
+    attribute_setter = "cudaFuncSetAttribute"
+
+    def __init__(self, device: Device, library: Library) -> None:
+        super().__init__(device, library.has_concurrency)
+        self.library = library
+        self.deliver: Callable[[int, int, int, int], None] = lambda *_: None
+        """Takes a returned value: its position, the code of its type, its address and its length."""
+
+    @property
+    def site(self) -> Site:
+        return self.library.site(self.library.loader.exchange.stack)
+
+    def kernel(self, function: int) -> tuple[str, Kernel]:
+        if function not in self.library.kernels:
+            error = Error.INVALID_RESOURCE_HANDLE if function else Error.INVALID_DEVICE_FUNCTION
+            raise CallFailed(error, "is given a function that is no kernel")
+        return self.library.kernels[function]
+
+    def room_at(self, address: int) -> int | None:
+        lent = (end - address for start, end in self.memory.lent if start <= address <= end)
+        return next(lent, self.library.room_at(address))
+
+    def error_name(self, error: int) -> str:
+        return ctypes.string_at(self.library.real_runtime.cudaGetErrorName(error)).decode()
+
+    def structure(self, name: str) -> Any:
+        """A new one, of zeros."""
+        return structure(name, self.library.compiled.library_dirs[0])()

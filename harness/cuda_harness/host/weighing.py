@@ -12,6 +12,7 @@ import numpy as np
 
 from cuda_harness.backends.buffer import Buffer
 from cuda_harness.backends.cpu import CpuMachine
+from cuda_harness.backends.modules import Modules
 from cuda_harness.backends.protocol import Footprint, Launch
 from cuda_harness.findings import Finding, Verdict
 
@@ -27,7 +28,7 @@ class Weigher:
     and for the next one after a read that could not be weighed.
     """
 
-    def __init__(self, machine: CpuMachine) -> None:
+    def __init__(self, machine: CpuMachine | Modules) -> None:
         self._machine = machine
         self._launches: Counter[str] = Counter()
         self._verdicts: dict[object, bool] = {}

@@ -152,9 +152,9 @@ def _link(module: Module, library: Module) -> None:
 def _assemble(text: str, arch: str, registers: int, folder: Path) -> bytes:
     source, cubin = folder / "checked.ptx", folder / "checked.cubin"
     source.write_text(text, "utf-8")
-    result = run_tool(
-        toolchain().nvcc, "-cubin", f"-arch=sm_{arch}", f"--maxrregcount={registers}", source, "-o", cubin
-    )
+    # With its lines the cubin keeps its PTX, for debuggers and for the stand-in GPU of our tests.
+    flags = ["-cubin", "-lineinfo", f"-arch=sm_{arch}", f"--maxrregcount={registers}"]
+    result = run_tool(toolchain().nvcc, *flags, source, "-o", cubin)
     if result.returncode:
         raise Unsupported(f"the bounds-checked build does not assemble: {result.stdout.strip()[:400]}")
     return cubin.read_bytes()

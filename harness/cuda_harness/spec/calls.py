@@ -10,6 +10,8 @@ from cuda_harness.spec.expression import Expression
 
 CALL_WORDS = ("host", "stream")
 """What its arguments may use, unless the case has a name like it."""
+SCRIPT_WORDS = ("device",)
+"""The same for a function in Python."""
 _START = re.compile(r"\s*(?:(?P<results>\w+(?:\s*,\s*\w+)*)\s*=\s*)?(?P<function>[A-Za-z_:$][\w:$]*)\s*")
 _HINT = "Write it as in C++: `scale(x, y, n)`, or `total = sum<float>(x, n)` where it returns a result."
 

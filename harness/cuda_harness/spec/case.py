@@ -21,6 +21,11 @@ class Source:
     others: tuple[Path, ...] = ()
     """Files that are compiled apart and linked with it."""
 
+    @property
+    def is_a_script(self) -> bool:
+        """Python that is run, and not only read for a string."""
+        return self.path.suffix == ".py" and self.text is None
+
 
 @dataclass(frozen=True)
 class SizeSpec:

@@ -63,7 +63,7 @@ def build_case(root: Node, name: str, path: Path, reference: Reference | None) -
         name=name,
         path=path,
         description=text(spec["description"]).value.strip() if "description" in spec else "",
-        source=find_source(spec.get("source"), path.parent, root.span),
+        source=find_source(spec.get("source"), path.parent, root.span, "call" in spec),
         reference=reference,
         options=_options(spec.get("options"), path.parent),
         sizes=tuple(_size(key.value, value) for key, value in entries(spec.get("sizes"))),

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from cuda_harness.spec import hints
 from cuda_harness.spec.builtins import DTYPES, HELPERS, global_names
-from cuda_harness.spec.calls import CALL_WORDS
+from cuda_harness.spec.calls import CALL_WORDS, SCRIPT_WORDS
 from cuda_harness.spec.case import Case, Name, Role
 from cuda_harness.spec.document import Node, entries
 from cuda_harness.spec.expression import DOLLAR, Expression
@@ -78,7 +78,8 @@ def _uses(case: Case) -> Iterator[tuple[Expression | Name | None, Iterable[str]]
     for launch in case.launches:
         for part in (launch.grid, launch.block, launch.shared, launch.when, launch.args):
             yield part, visible
-    yield from ((call.args, [*visible, *CALL_WORDS]) for call in case.calls)
+    words = SCRIPT_WORDS if case.source.is_a_script else CALL_WORDS
+    yield from ((call.args, [*visible, *words]) for call in case.calls)
     yield from ((value, visible) for _, value in case.symbols)
     yield from ((side, visible) for entry in case.expect for side in (entry.key, entry.value))
     yield case.launch_loop, [*visible, "buffers"]

@@ -27,12 +27,15 @@ Complaint = Callable[[str, str], CaseError]
 """Makes an error from a problem and a hint."""
 
 
-def find_source(node: Node | None, folder: Path, spec: Span) -> Source:
+def find_source(node: Node | None, folder: Path, spec: Span, may_be_a_script: bool) -> Source:
     if node is not None:
         try:
             first, *others = (
-                read_source(text(each).value, folder, each.span.error) for each in listed(node) or [node]
+                read_source(text(each).value, folder, each.span.error, may_be_a_script)
+                for each in listed(node) or [node]
             )
+            if others and any(each.is_a_script for each in (first, *others)):
+                raise node.span.error("a script is the only source", "It reads or imports the others itself.")
             return replace(
                 first, others=tuple(dict.fromkeys(each.path for each in others if each.path != first.path))
             )
@@ -51,7 +54,7 @@ def sources_in(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob("[!.]*.cu") if not path.name.endswith(EXPORT_SUFFIX))
 
 
-def read_source(name: str, folder: Path, error: Complaint) -> Source:
+def read_source(name: str, folder: Path, error: Complaint, may_be_a_script: bool = False) -> Source:
     """`name` is a path from `folder`, or `file.py:NAME`."""
     match = re.fullmatch(r"(.*\.py):(\w+)", name)
     path = Path(os.path.normpath(folder / Path(match[1] if match else name).expanduser()))
@@ -59,7 +62,7 @@ def read_source(name: str, folder: Path, error: Complaint) -> Source:
         neighbours = [file.name for file in path.parent.glob("*")]
         hint = f"{did_you_mean(path.name, neighbours)}Paths start at {shown(folder)}/."
         raise error(f"there is no file {shown(path)}", hint)
-    if path.suffix == ".py":
+    if path.suffix == ".py" and (match or not may_be_a_script):
         return _python_string(path, match[2] if match else None, error)
     return Source(path)
 

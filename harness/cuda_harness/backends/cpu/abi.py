@@ -6,7 +6,8 @@ from enum import Enum, IntEnum, IntFlag, auto
 DYNAMIC_SHARED, RESERVED_SHARED, PARAMETERS, FIRST_VARIABLE = 1, 2, 3, 4
 LAST_SHARED = 255
 """A shared-space address has eight bits for its region."""
-FIRST_FRAME = 1 << 16
+FIRST_FRAME = 30_000
+"""So that all memory lies below 2**55, where a bounds-checked build takes no pointer for tagged."""
 HOST_SLOTS = 128
 SLOT_SHIFT = 40
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from enum import IntEnum
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 from msgspec.structs import replace
@@ -40,6 +40,8 @@ _LAUNCH_REQUEST = struct.Struct("<2Q10I")
 _NO_LIMIT = 1 << 62
 _FREED_KEPT = 1024
 """Before the address of the oldest is used again."""
+ROOM = 256
+"""The first buffer's region, where several programs take turns."""
 _MATTERS_WHERE = {
     Order.REVERSED: Sensitivity.TO_ORDER,
     Order.TURNS_FROM_FIRST: Sensitivity.TO_TURNS,
@@ -76,7 +78,7 @@ class CpuMachine(Machine):
         self._marks = LineMarks(bytes_at(marks.value or 0, len(sites)), sites, self._manifest.source_lines)
         self._marks.marks.fill(0)  # An earlier test may have loaded the same program.
         self._kernels = {name: number for number, name in enumerate(compiled.kernels)}
-        self._first_buffer = FIRST_VARIABLE + len(self._manifest.variables)
+        self._first_buffer = self._end_of_variables = FIRST_VARIABLE + len(self._manifest.variables)
 
     def begin(self, buffers: Sequence[Buffer], poison: int, conditions: Conditions) -> None:
         if self._first_buffer + len(buffers) > FIRST_FRAME:
@@ -88,7 +90,8 @@ class CpuMachine(Machine):
         self._allocated: dict[Buffer, int] = {}
         self._freed: deque[int] = deque()
         self.addresses = list(map(address, self._buffers))
-        described = b"".join(map(_described, buffers))
+        room = self._first_buffer - self._end_of_variables
+        described = bytes(room * _HOST_BUFFER.size) + b"".join(map(_described, buffers))
         self._far.sink = self._sink()
         stray_byte = -1 if conditions.stray_byte is None else conditions.stray_byte
         schedule = conditions.schedule
@@ -96,7 +99,22 @@ class CpuMachine(Machine):
         if rounding := conditions.rounding:
             self._runtime.harness_set_rounding(rounding.bits, rounding.seed)
         program = self._shaken_program if rounding else self._program
-        _check(self._runtime.harness_begin(program, described, len(buffers), *choices))
+        _check(self._runtime.harness_begin(program, described, room + len(buffers), *choices))
+
+    def make_room(self) -> None:
+        self._first_buffer = ROOM
+
+    def take_over(self, other: Self, is_new: bool) -> None:
+        if self._end_of_variables > ROOM:
+            raise Unsupported(f"a module has more than {ROOM - FIRST_VARIABLE} variables")
+        CpuMachine._current, self._first_buffer = self, ROOM
+        self.poison, self._conditions, self.steps = other.poison, other._conditions, other.steps
+        self.addresses, self._next_region = other.addresses, other._next_region
+        self._allocated, self._freed = other._allocated, other._freed
+        variables = {} if is_new else {at: each for at, each in self._buffers.items() if at < ROOM}
+        self._buffers = variables | {at: each for at, each in other._buffers.items() if at >= ROOM}
+        program = self._shaken_program if self._conditions.rounding else self._program
+        _check(self._runtime.harness_switch(program, ROOM, is_new))
 
     def allocate(self, buffer: Buffer) -> int:
         if len(self._freed) > _FREED_KEPT:
@@ -118,7 +136,9 @@ class CpuMachine(Machine):
 
     def variable(self, name: str) -> tuple[Buffer, int]:
         region = FIRST_VARIABLE + self._manifest.variables.index(self.compiled.symbols[name].name)
-        return self._buffer_at(region), address(region)
+        buffer = self._buffer_at(region)
+        # Where programs take turns, its region is another's while that one runs.
+        return buffer, self.allocate(buffer) if self._first_buffer == ROOM else address(region)
 
     def launch(self, launch: Launch, footprints: list[Footprint] | None = None) -> list[Finding]:
         if CpuMachine._current is not self:

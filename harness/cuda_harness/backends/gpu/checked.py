@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -21,6 +21,9 @@ from cuda_harness.findings import Check, Finding, Location, Verdict
 from cuda_harness.instrument import CheckedBuild, tags
 from cuda_harness.instrument.arrays import DYNAMIC_ID
 from cuda_harness.instrument.tags import Fault
+
+_ROOM = 32
+"""The first buffer's id, where several programs take turns."""
 
 
 class CheckedMachine(LoadedModule):
@@ -49,18 +52,26 @@ class CheckedMachine(LoadedModule):
 
     def begin(self, buffers: Sequence[Buffer], poison: int, conditions: Conditions) -> None:
         super().begin(buffers, poison, conditions)
-        if (stray_byte := conditions.stray_byte or 0) != self._state["stray_byte"][0]:
-            self._state["stray_byte"] = stray_byte
-            self.driver.memset_d8(self._sink, stray_byte, tags.GLOBAL_SINK_BYTES)
+        self._set_stray_byte(conditions.stray_byte or 0)
         self._buffers: dict[int, Buffer] = {}
         self._freed_ids: deque[int] = deque()
         self.addresses = list(map(self._tagged, buffers))
 
+    def make_room(self) -> None:
+        self._first_buffer = _ROOM
+
+    def take_over(self, other: Self, is_new: bool) -> None:
+        if self._first_buffer > _ROOM:
+            raise Unsupported(f"a module has more than {_ROOM - 1} variables, too many to tag")
+        super().take_over(other, is_new)
+        self._set_stray_byte(int(other._state["stray_byte"][0]))
+        self._first_buffer, self._buffers, self._freed_ids = _ROOM, other._buffers, other._freed_ids
+        self._bases[_ROOM:], self._sizes[_ROOM:] = other._bases[_ROOM:], other._sizes[_ROOM:]
+
     def allocate(self, buffer: Buffer) -> int:
         if buffer.is_mapped:
             return int(buffer.raw.ctypes.data)
-        address = super().allocate(buffer)
-        self.driver.memset_d8(address, self.poison if buffer.unwritten else 0, buffer.raw.size)
+        super().allocate(buffer)
         return self._tagged(buffer)
 
     def free(self, buffer: Buffer) -> None:
@@ -72,6 +83,8 @@ class CheckedMachine(LoadedModule):
 
     def variable(self, name: str) -> tuple[Buffer, int]:
         buffer, address = super().variable(name)
+        if self._first_buffer == _ROOM:  # Its id is another's while that one runs.
+            return buffer, self._tagged(buffer)
         ids = (each.id for each in self._build.variables if each.name == self.compiled.symbols[name].name)
         return buffer, next((id_ << tags.GLOBAL_SHIFT for id_ in ids), address)
 
@@ -104,6 +117,11 @@ class CheckedMachine(LoadedModule):
 
     def queue_results(self) -> None:
         self.driver.memcpy_dtoh_async(self._any, self._log)
+
+    def _set_stray_byte(self, byte: int) -> None:
+        if byte != self._state["stray_byte"][0]:
+            self._state["stray_byte"] = byte
+            self.driver.memset_d8(self._sink, byte, tags.GLOBAL_SINK_BYTES)
 
     def _tagged(self, buffer: Buffer) -> int:
         id_ = self._first_buffer + len(self._buffers)

@@ -59,7 +59,7 @@ def _import_driver() -> Any:
     try:
         from pycuda import driver
     except ModuleNotFoundError:
-        raise Unavailable("PyCUDA is not installed: install this package's 'gpu' extra") from None
+        raise Unavailable("PyCUDA is not installed: run `cuda-harness install-pycuda`") from None
     except ImportError as error:
         raise Unavailable(
             f"PyCUDA does not load: {error}. Is the toolkit's lib64 on the library path?"

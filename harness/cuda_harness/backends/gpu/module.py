@@ -1,7 +1,7 @@
 """A loaded cubin: what the plain and the checked builds have in common."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -33,8 +33,13 @@ class LoadedModule(GpuMachine):
     def begin(self, buffers: Sequence[Buffer], poison: int, conditions: Conditions) -> None:
         super().begin(buffers, poison, conditions)
         self._allocations: dict[Buffer, Any] = {}
-        for address, initial in self._variables.values():
-            self.driver.memcpy_htod(address, np.frombuffer(initial, np.uint8))
+        self._reset_variables()
+
+    def take_over(self, other: Self, is_new: bool) -> None:
+        self.memory, self.poison, self.addresses = other.memory, other.poison, other.addresses
+        self.real_addresses, self._allocations = other.real_addresses, other._allocations
+        if is_new:
+            self._reset_variables()
 
     def variable(self, name: str) -> tuple[Buffer, int]:
         variable = self.compiled.symbols[name]
@@ -47,8 +52,9 @@ class LoadedModule(GpuMachine):
 
     def allocate(self, buffer: Buffer) -> int:
         self._allocations[buffer] = allocate(self.driver, max(buffer.raw.size, 1))
-        self.real_addresses[buffer] = int(self._allocations[buffer])
-        return self.real_addresses[buffer]
+        address = self.real_addresses[buffer] = int(self._allocations[buffer])
+        self.driver.memset_d8(address, self.poison if buffer.unwritten else 0, buffer.raw.size)
+        return address
 
     def free(self, buffer: Buffer) -> None:
         self._allocations.pop(buffer).free()
@@ -73,6 +79,10 @@ class LoadedModule(GpuMachine):
             message = f"the driver refused to launch {launch.kernel}: {cause_of(error)}"
             return Finding(Verdict.INVALID_LAUNCH, message)
         return None
+
+    def _reset_variables(self) -> None:
+        for address, initial in self._variables.values():
+            self.driver.memcpy_htod(address, np.frombuffer(initial, np.uint8))
 
     def _snapshot(self, variable: str) -> tuple[int, bytes] | None:
         if (address := self.address_of(variable)) is None:

@@ -1,5 +1,6 @@
 """The user's code as it ships, compiled by PyCUDA's `SourceModule`. It gives the values."""
 
+import ctypes
 import os
 import warnings
 from collections.abc import Sequence
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from cuda_harness.backends.buffer import Buffer
 from cuda_harness.backends.gpu.arena import Memory
 from cuda_harness.backends.gpu.gpu import Gpu
 from cuda_harness.backends.gpu.module import LoadedModule
@@ -16,7 +18,10 @@ from cuda_harness.backends.protocol import Footprint, Launch
 from cuda_harness.build import Program, compile_with
 from cuda_harness.build.compiled import CUBIN_FILE
 from cuda_harness.build.toolchain import toolchain
+from cuda_harness.errors import Unsupported
 from cuda_harness.findings import Finding
+
+_DEVICE_MAP = 2
 
 
 class PlainMachine(LoadedModule):
@@ -27,6 +32,21 @@ class PlainMachine(LoadedModule):
         )
         super().__init__(gpu, compiled, (compiled.folder / CUBIN_FILE).read_bytes(), memory or gpu.arena)
         self.limits = {kernel: self._limits(kernel) for kernel in self.functions}
+
+    def allocate(self, buffer: Buffer) -> int:
+        if not buffer.is_mapped:
+            return super().allocate(buffer)
+        # Kernels then reach it at the host's address. PyCUDA's own call for this crashes with NumPy 2.
+        start, size = ctypes.c_size_t(buffer.raw.ctypes.data), ctypes.c_size_t(buffer.raw.size)
+        if error := ctypes.CDLL("libcuda.so.1").cuMemHostRegister_v2(start, size, _DEVICE_MAP):
+            raise Unsupported(f"the GPU cannot reach managed or pinned memory of ours: error {error}")
+        return start.value
+
+    def free(self, buffer: Buffer) -> None:
+        if buffer.is_mapped:
+            ctypes.CDLL("libcuda.so.1").cuMemHostUnregister(ctypes.c_size_t(buffer.raw.ctypes.data))
+        else:
+            super().free(buffer)
 
     def launch(self, launch: Launch, footprints: list[Footprint] | None = None) -> list[Finding]:
         refusal = self.start(launch, launch.shared)

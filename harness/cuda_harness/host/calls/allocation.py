@@ -9,7 +9,7 @@ from cuda_harness.backends.protocol import Footprint, Use
 from cuda_harness.errors import OverBudget, Unsupported
 from cuda_harness.host.calls.table import answers
 from cuda_harness.host.memory import Allocation
-from cuda_harness.host.runtime import CallFailed, Error, RequestRefused, Runtime
+from cuda_harness.host.runtime import CallFailed, Error, RequestRefused, Runtime, StandIn
 
 _PITCH_ALIGNMENT = 512
 _POOL = 0x900
@@ -19,7 +19,7 @@ _UNREGISTERED, _HOST, _DEVICE, _MANAGED = range(4)
 
 
 @answers("cudaMalloc", "cudaMallocAsync")
-def allocate(runtime: Runtime, pointer: int, size: int, stream: int | None = None) -> None:
+def allocate(runtime: StandIn, pointer: int, size: int, stream: int | None = None) -> None:
     queue = None if stream is None else runtime.stream(stream)
     if _needs_room(runtime, pointer, size):
         allocation = _add(runtime, pointer, blank(size))
@@ -27,25 +27,25 @@ def allocate(runtime: Runtime, pointer: int, size: int, stream: int | None = Non
             runtime.enqueue(queue, [Footprint.of(allocation, Use.WRITE)])
 
 
-@answers("cudaMallocPitch")
-def allocate_pitched(runtime: Runtime, pointer: int, pitch_pointer: int, width: int, height: int) -> None:
+@answers("cudaMallocPitch", "cuMemAllocPitch")
+def allocate_pitched(runtime: StandIn, pointer: int, pitch_pointer: int, width: int, height: int) -> None:
     pitch = width + -width % _PITCH_ALIGNMENT if height else 0
     runtime.put(pitch_pointer, c_size_t(pitch))
     allocate(runtime, pointer, pitch * height)
 
 
-@answers("cudaMallocManaged", "cudaMallocHost", "cudaHostAlloc")
-def allocate_mapped(runtime: Runtime, pointer: int, size: int) -> None:
+@answers("cudaMallocManaged", "cudaMallocHost", "cudaHostAlloc", "cuMemAllocManaged", "cuMemHostAlloc")
+def allocate_mapped(runtime: StandIn, pointer: int, size: int) -> None:
     if _needs_room(runtime, pointer, size):
         _add(runtime, pointer, runtime.mapped.map(size), is_mapped=True)
 
 
-@answers("cudaFree", "cudaFreeAsync", "cudaFreeHost")
-def free(runtime: Runtime, address: int, stream: int | None = None) -> None:
+@answers("cudaFree", "cudaFreeAsync", "cudaFreeHost", "cuMemFree", "cuMemFreeHost")
+def free(runtime: StandIn, address: int, stream: int | None = None) -> None:
     if not address:
         return
     allocation = _allocation_at(runtime, address)
-    if allocation.is_pinned != (runtime.call == "cudaFreeHost"):
+    if allocation.is_pinned != runtime.call.endswith("FreeHost"):
         right = "cudaFreeHost" if allocation.is_pinned else "cudaFree"
         raise CallFailed(
             Error.INVALID_VALUE, f"is given {allocation.name}, which needs {right} ({allocation.history})"
@@ -57,7 +57,7 @@ def free(runtime: Runtime, address: int, stream: int | None = None) -> None:
     release(runtime, allocation)
 
 
-def release(runtime: Runtime, allocation: Allocation) -> None:
+def release(runtime: StandIn, allocation: Allocation) -> None:
     address = runtime.memory.live[allocation]
     runtime.memory.free(allocation, runtime.site)
     if allocation.is_mapped:
@@ -65,17 +65,17 @@ def release(runtime: Runtime, allocation: Allocation) -> None:
 
 
 @answers("cudaDeviceGetDefaultMemPool", "cudaDeviceGetMemPool")
-def tell_pool(runtime: Runtime, result: int) -> None:
+def tell_pool(runtime: StandIn, result: int) -> None:
     runtime.put(result, c_size_t(_POOL))
 
 
 @answers("cudaMemPoolSetAttribute", "cudaMemPoolTrimTo")
-def tune_pool(runtime: Runtime) -> None:
+def tune_pool(runtime: StandIn) -> None:
     """How much a pool keeps changes the speed alone."""
 
 
-@answers("cudaMemGetInfo")
-def tell_memory(runtime: Runtime, free_pointer: int, total_pointer: int) -> None:
+@answers("cudaMemGetInfo", "cuMemGetInfo")
+def tell_memory(runtime: StandIn, free_pointer: int, total_pointer: int) -> None:
     total = runtime.device.builds.model.memory
     for pointer, value in ((free_pointer, total - runtime.memory.used), (total_pointer, total)):
         if pointer:
@@ -96,8 +96,8 @@ def describe_pointer(runtime: Runtime, result: int, address: int) -> None:
     runtime.put(result, attributes)
 
 
-@answers("cudaHostGetDevicePointer")
-def tell_device_pointer(runtime: Runtime, result: int, address: int) -> None:
+@answers("cudaHostGetDevicePointer", "cuMemHostGetDevicePointer")
+def tell_device_pointer(runtime: StandIn, result: int, address: int) -> None:
     buffer, _ = runtime.memory.find(address) or (None, 0)
     if any(address in each for each in runtime.registered):
         raise Unsupported(f"the stand-in runtime lacks {runtime.call} for registered memory")
@@ -106,8 +106,8 @@ def tell_device_pointer(runtime: Runtime, result: int, address: int) -> None:
     runtime.put(result, c_size_t(address))
 
 
-@answers("cudaHostRegister")
-def register(runtime: Runtime, address: int, size: int) -> None:
+@answers("cudaHostRegister", "cuMemHostRegister")
+def register(runtime: StandIn, address: int, size: int) -> None:
     """Copies then go on taking it for pageable, which orders them more than a GPU does."""
     if not size or not is_host_memory(address, size):
         raise CallFailed(
@@ -116,14 +116,14 @@ def register(runtime: Runtime, address: int, size: int) -> None:
     runtime.registered.append(range(address, address + size))
 
 
-@answers("cudaHostUnregister")
-def unregister(runtime: Runtime, address: int) -> None:
+@answers("cudaHostUnregister", "cuMemHostUnregister")
+def unregister(runtime: StandIn, address: int) -> None:
     runtime.registered = [each for each in runtime.registered if each.start != address]
     runtime.streams.wait_for_all()
 
 
 @answers("cudaMemPrefetchAsync", "cudaMemAdvise")
-def advise(runtime: Runtime, address: int, size: int) -> None:
+def advise(runtime: StandIn, address: int, size: int) -> None:
     """Where managed memory lies changes no result."""
     buffer, offset = runtime.memory.find(address) or (None, 0)
     is_managed = isinstance(buffer, Allocation) and buffer.is_mapped and not buffer.is_pinned
@@ -133,7 +133,7 @@ def advise(runtime: Runtime, address: int, size: int) -> None:
         )
 
 
-def _needs_room(runtime: Runtime, pointer: int, size: int) -> bool:
+def _needs_room(runtime: StandIn, pointer: int, size: int) -> bool:
     runtime.put(pointer, c_size_t(0))
     if size > _LARGE:
         if size > (left := runtime.device.builds.model.memory - runtime.memory.used):
@@ -145,14 +145,14 @@ def _needs_room(runtime: Runtime, pointer: int, size: int) -> bool:
     return size > 0
 
 
-def _add(runtime: Runtime, pointer: int, data: Bytes, is_mapped: bool = False) -> Allocation:
+def _add(runtime: StandIn, pointer: int, data: Bytes, is_mapped: bool = False) -> Allocation:
     allocation = Allocation(data, runtime.site)
-    allocation.is_mapped, allocation.is_pinned = is_mapped, is_mapped and runtime.call != "cudaMallocManaged"
+    allocation.is_mapped, allocation.is_pinned = is_mapped, is_mapped and "Managed" not in runtime.call
     runtime.put(pointer, c_size_t(runtime.memory.allocate(allocation)))
     return allocation
 
 
-def _allocation_at(runtime: Runtime, address: int) -> Allocation:
+def _allocation_at(runtime: StandIn, address: int) -> Allocation:
     buffer, offset = runtime.memory.find(address) or (None, 0)
     if buffer is None:
         problem = f"is given {address:#x}, which no CUDA call has allocated"

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
+import numpy as np
+
 from cuda_harness.backends.buffer import Buffer, Bytes, Flags, bytes_at, is_host_memory
 from cuda_harness.backends.faults import Region
 from cuda_harness.backends.protocol import Footprint, Use
@@ -12,14 +14,14 @@ from cuda_harness.errors import OverBudget
 from cuda_harness.findings import Verdict
 from cuda_harness.host.calls.table import Int, answers
 from cuda_harness.host.memory import Allocation
-from cuda_harness.host.runtime import CallFailed, Error, Runtime
+from cuda_harness.host.runtime import CallFailed, Error, Runtime, StandIn
 from cuda_harness.host.streams import Stream, overlap
 
 _MOST_DRY_BYTES = 1 << 20
 """Host code that sends more has work of its own, which grows with the sizes."""
 
 
-class _Direction(IntEnum):
+class Direction(IntEnum):
     HOST_TO_HOST = 0
     HOST_TO_DEVICE = 1
     DEVICE_TO_HOST = 2
@@ -55,14 +57,14 @@ class _Rows(NamedTuple):
 
 @answers("cudaMemcpy", "cudaMemcpyAsync")
 def copy(
-    runtime: Runtime, target: int, source: int, count: int, direction: Int, stream: int | None = None
+    runtime: StandIn, target: int, source: int, count: int, direction: Int, stream: int | None = None
 ) -> None:
     copy_rows(runtime, target, count, source, count, count, 1, direction, stream)
 
 
 @answers("cudaMemcpy2D", "cudaMemcpy2DAsync")
 def copy_rows(
-    runtime: Runtime,
+    runtime: StandIn,
     target: int,
     target_pitch: int,
     source: int,
@@ -75,7 +77,7 @@ def copy_rows(
     queue = runtime.stream(stream or 0)
     if not width or not height:
         return
-    if direction not in list(_Direction):
+    if direction not in list(Direction):
         raise CallFailed(Error.INVALID_MEMCPY_DIRECTION, f"is given {direction}, which is no cudaMemcpyKind")
     _check_pitch(
         min(target_pitch, source_pitch),
@@ -91,7 +93,7 @@ def copy_rows(
     )
     _check_bounds(runtime, to, Use.WRITE)
     _check_bounds(runtime, from_, Use.READ)
-    _check_direction(_Direction(direction), to, from_)
+    _check_direction(Direction(direction), to, from_)
     if (
         to.buffer is from_.buffer
         and to.start != from_.start
@@ -127,7 +129,7 @@ def copy_to_symbol(
     stream: int | None = None,
 ) -> None:
     target = _variable(runtime, symbol)[1] + offset
-    _refuse_direction(direction, _Direction.DEVICE_TO_HOST)
+    _refuse_direction(direction, Direction.DEVICE_TO_HOST)
     copy(runtime, target, source, count, direction, stream)
 
 
@@ -142,7 +144,7 @@ def copy_from_symbol(
     stream: int | None = None,
 ) -> None:
     source = _variable(runtime, symbol)[1] + offset
-    _refuse_direction(direction, _Direction.HOST_TO_DEVICE)
+    _refuse_direction(direction, Direction.HOST_TO_DEVICE)
     copy(runtime, target, source, count, direction, stream)
 
 
@@ -153,14 +155,21 @@ def describe_symbol(runtime: Runtime, result: int, symbol: int) -> None:
 
 
 @answers("cudaMemset", "cudaMemsetAsync")
-def fill(runtime: Runtime, target: int, value: Int, count: int, stream: int | None = None) -> None:
+def fill(runtime: StandIn, target: int, value: Int, count: int, stream: int | None = None) -> None:
     fill_rows(runtime, target, count, value, count, 1, stream)
 
 
 @answers("cudaMemset2D", "cudaMemset2DAsync")
 def fill_rows(
-    runtime: Runtime, target: int, pitch: int, value: Int, width: int, height: int, stream: int | None = None
+    runtime: StandIn, target: int, pitch: int, value: Int, width: int, height: int, stream: int | None = None
 ) -> None:
+    repeat_in_rows(runtime, target, pitch, bytes([value & 0xFF]), width, height, stream)
+
+
+def repeat_in_rows(
+    runtime: StandIn, target: int, pitch: int, element: bytes, width: int, height: int, stream: int | None
+) -> None:
+    """`width` is in bytes."""
     queue = runtime.stream(stream or 0)
     if not width or not height:
         return
@@ -175,8 +184,10 @@ def fill_rows(
     runtime.enqueue(queue, list(to.footprints(Use.WRITE)))
     if stream is None and to.buffer.is_mapped:
         runtime.wait_for(queue)
+    is_one_byte = len(set(element)) == 1
+    row = element[0] if is_one_byte else np.frombuffer(element * (width // len(element)), np.uint8)
     for span in to.spans():
-        runtime.device.write(to.buffer, span, value & 0xFF)
+        runtime.device.write(to.buffer, span, row)
 
 
 def _variable(runtime: Runtime, symbol: int) -> tuple[Buffer, int]:
@@ -190,7 +201,7 @@ def _variable(runtime: Runtime, symbol: int) -> tuple[Buffer, int]:
     return buffer, address
 
 
-def _rows(runtime: Runtime, address: int, pitch: int, width: int, height: int) -> _Rows:
+def _rows(runtime: StandIn, address: int, pitch: int, width: int, height: int) -> _Rows:
     buffer, start = runtime.memory.find(address) or (None, address)
     return _Rows(buffer, start, pitch, width, height)
 
@@ -200,7 +211,7 @@ def _check_pitch(pitch: int, width: int, error: Error) -> None:
         raise CallFailed(error, f"is given rows of {width} bytes, but a pitch of {pitch}")
 
 
-def _check_bounds(runtime: Runtime, rows: _Rows, use: Use) -> None:
+def _check_bounds(runtime: StandIn, rows: _Rows, use: Use) -> None:
     verdict, verb = (
         (Verdict.OUT_OF_BOUNDS_WRITE, "writes") if use is Use.WRITE else (Verdict.OUT_OF_BOUNDS_READ, "reads")
     )
@@ -222,12 +233,12 @@ def _check_bounds(runtime: Runtime, rows: _Rows, use: Use) -> None:
             )
 
 
-def _check_direction(direction: _Direction, to: _Rows, from_: _Rows) -> None:
+def _check_direction(direction: Direction, to: _Rows, from_: _Rows) -> None:
     """The runtime refuses pageable memory where it is told of the device's, and forgives the rest."""
     needs_device = {
-        "target": to.buffer is None and direction in (_Direction.HOST_TO_DEVICE, _Direction.DEVICE_TO_DEVICE),
+        "target": to.buffer is None and direction in (Direction.HOST_TO_DEVICE, Direction.DEVICE_TO_DEVICE),
         "source": from_.buffer is None
-        and direction in (_Direction.DEVICE_TO_HOST, _Direction.DEVICE_TO_DEVICE),
+        and direction in (Direction.DEVICE_TO_HOST, Direction.DEVICE_TO_DEVICE),
     }
     for side, is_wrong in needs_device.items():
         if is_wrong:
@@ -237,14 +248,14 @@ def _check_direction(direction: _Direction, to: _Rows, from_: _Rows) -> None:
             )
 
 
-def _refuse_direction(direction: int, wrong: _Direction) -> None:
-    if direction in (_Direction.HOST_TO_HOST, wrong):
+def _refuse_direction(direction: int, wrong: Direction) -> None:
+    if direction in (Direction.HOST_TO_HOST, wrong):
         raise CallFailed(
             Error.INVALID_MEMCPY_DIRECTION, "is given a direction that puts the variable on the host"
         )
 
 
-def _order(runtime: Runtime, queue: Stream, to: _Rows, from_: _Rows, is_async: bool) -> None:
+def _order(runtime: StandIn, queue: Stream, to: _Rows, from_: _Rows, is_async: bool) -> None:
     """As "API synchronization behavior" in the runtime's manual has it."""
     if not runtime.streams.is_watching:
         return
@@ -265,13 +276,13 @@ def _order(runtime: Runtime, queue: Stream, to: _Rows, from_: _Rows, is_async: b
         runtime.wait_for(queue)
 
 
-def _read(runtime: Runtime, buffer: Buffer | None, span: slice) -> tuple[Bytes, Flags]:
+def _read(runtime: StandIn, buffer: Buffer | None, span: slice) -> tuple[Bytes, Flags]:
     if buffer is None:
         return _host_bytes(span), True
     return runtime.device.read(buffer, span), buffer.written_in(span)
 
 
-def _write(runtime: Runtime, buffer: Buffer | None, span: slice, data: Bytes, written: Flags) -> None:
+def _write(runtime: StandIn, buffer: Buffer | None, span: slice, data: Bytes, written: Flags) -> None:
     if buffer is None:
         _host_bytes(span)[:] = data
     else:

@@ -8,7 +8,7 @@ from cuda_harness.build.toolchain import toolchain
 from cuda_harness.errors import Unsupported
 from cuda_harness.host.calls.allocation import release
 from cuda_harness.host.calls.table import Int, answers
-from cuda_harness.host.runtime import CallFailed, Error, RequestRefused, Runtime
+from cuda_harness.host.runtime import CallFailed, Error, RequestRefused, Runtime, StandIn
 
 _DEFAULT_LIMITS = {0: 1024, 2: 8 << 20}
 """`cudaLimitStackSize` and `cudaLimitMallocHeapSize`."""
@@ -16,12 +16,12 @@ _LAST_ATTRIBUTE = 255
 
 
 @answers("cudaGetLastError")
-def take_last_error(runtime: Runtime) -> int:
+def take_last_error(runtime: StandIn) -> int:
     return runtime.last_errors.pop(threading.get_ident(), 0)
 
 
 @answers("cudaPeekAtLastError")
-def tell_last_error(runtime: Runtime) -> int:
+def tell_last_error(runtime: StandIn) -> int:
     return runtime.last_errors.get(threading.get_ident(), 0)
 
 
@@ -30,24 +30,24 @@ def describe_error(runtime: Runtime, error: Int) -> int:
     return int(getattr(runtime.library.real_runtime, runtime.call)(error))
 
 
-@answers("cudaGetDeviceCount")
-def count_devices(runtime: Runtime, result: int) -> None:
+@answers("cudaGetDeviceCount", "cuDeviceGetCount")
+def count_devices(runtime: StandIn, result: int) -> None:
     runtime.put(result, c_int(1))
 
 
-@answers("cudaGetDevice", "cudaChooseDevice")
-def tell_device(runtime: Runtime, result: int) -> None:
+@answers("cudaGetDevice", "cudaChooseDevice", "cuCtxGetDevice")
+def tell_device(runtime: StandIn, result: int) -> None:
     runtime.put(result, c_int(0))
 
 
 @answers("cudaSetDevice", "cudaInitDevice")
-def check_device(runtime: Runtime, device: Int) -> None:
+def check_device(runtime: StandIn, device: Int) -> None:
     if device:
         raise RequestRefused(Error.INVALID_DEVICE, f"is given device {device}, but there is only device 0")
 
 
-@answers("cudaRuntimeGetVersion", "cudaDriverGetVersion")
-def tell_version(runtime: Runtime, result: int) -> None:
+@answers("cudaRuntimeGetVersion", "cudaDriverGetVersion", "cuDriverGetVersion")
+def tell_version(runtime: StandIn, result: int) -> None:
     major, minor, *_ = map(int, toolchain().version.split("."))
     runtime.put(result, c_int(1000 * major + 10 * minor))
 
@@ -66,8 +66,8 @@ def describe_device(runtime: Runtime, result: int, device: Int) -> None:
     runtime.put(result, properties)
 
 
-@answers("cudaDeviceGetAttribute")
-def tell_attribute(runtime: Runtime, result: int, attribute: Int, device: Int) -> None:
+@answers("cudaDeviceGetAttribute", "cuDeviceGetAttribute")
+def tell_attribute(runtime: StandIn, result: int, attribute: Int, device: Int) -> None:
     """What the CPU back end has no value for, such as the size of a texture, it has none of."""
     check_device(runtime, device)
     if not 0 < attribute <= _LAST_ATTRIBUTE:
@@ -75,20 +75,20 @@ def tell_attribute(runtime: Runtime, result: int, attribute: Int, device: Int) -
     runtime.put(result, c_int(runtime.device.builds.model.attributes.get(attribute, 0)))
 
 
-@answers("cudaDeviceSetLimit")
-def set_limit(runtime: Runtime, limit: Int, value: int) -> None:
+@answers("cudaDeviceSetLimit", "cuCtxSetLimit")
+def set_limit(runtime: StandIn, limit: Int, value: int) -> None:
     runtime.settings["limit", limit] = value
 
 
-@answers("cudaDeviceGetLimit")
-def tell_limit(runtime: Runtime, result: int, limit: Int) -> None:
+@answers("cudaDeviceGetLimit", "cuCtxGetLimit")
+def tell_limit(runtime: StandIn, result: int, limit: Int) -> None:
     if (value := runtime.settings.get(("limit", limit), _DEFAULT_LIMITS.get(limit))) is None:
         raise Unsupported(f"the stand-in runtime lacks {runtime.call} for the limit {limit}")
     runtime.put(result, c_size_t(value))
 
 
 @answers("cudaDeviceReset", "cudaThreadExit")
-def reset(runtime: Runtime) -> None:
+def reset(runtime: StandIn) -> None:
     runtime.streams.wait_for_all()
     runtime.dynamic_shared.clear()
     runtime.handles.clear()
@@ -98,16 +98,17 @@ def reset(runtime: Runtime) -> None:
 
 @answers("cudaSetDeviceFlags", "cudaProfilerStart", "cudaProfilerStop")
 @answers("cudaDeviceSetCacheConfig", "cudaDeviceSetSharedMemConfig")
-def tune(runtime: Runtime) -> None:
+@answers("cuInit", "cuProfilerStart", "cuProfilerStop", "cuCtxSetCacheConfig", "cuCtxSetSharedMemConfig")
+def tune(runtime: StandIn) -> None:
     """These change the speed alone."""
 
 
 @answers("cublasCreate", "cublasLtCreate")
-def create_library_handle(runtime: Runtime, result: int) -> None:
+def create_library_handle(runtime: StandIn, result: int) -> None:
     """Many programs make one at the start and never compute with it."""
     runtime.put(result, c_size_t(runtime.new_handle(runtime.call)))
 
 
 @answers("cublasDestroy", "cublasLtDestroy", "cublasSetMathMode", "cublasSetStream")
-def tune_library_handle(runtime: Runtime) -> None:
+def tune_library_handle(runtime: StandIn) -> None:
     """These bear only on calls that are not answered."""

@@ -15,7 +15,7 @@ from cuda_harness.build.toolchain import toolchain
 from cuda_harness.errors import Unsupported
 from cuda_harness.findings import Location
 from cuda_harness.host.calls.table import Int, answers
-from cuda_harness.host.runtime import CallFailed, Error, RequestRefused, Runtime
+from cuda_harness.host.runtime import CallFailed, Error, RequestRefused, Runtime, StandIn
 from cuda_harness.host.sites import Site
 
 _MAX_DYNAMIC_SHARED, _CARVEOUT = 8, 9
@@ -70,7 +70,7 @@ def register_variable(runtime: Runtime, unit: int, twin: int, variable: int) -> 
 
 @answers("cudaLaunchKernel", "__cudaLaunchKernel")
 def launch_kernel(
-    runtime: Runtime,
+    runtime: StandIn,
     function: int,
     grid_xy: int,
     grid_z: int,
@@ -80,7 +80,7 @@ def launch_kernel(
     shared: int,
     stream: int,
 ) -> None:
-    name, kernel = _kernel(runtime, function)
+    name, kernel = runtime.kernel(function)
     _launch(
         runtime,
         Geometry(name, _dim3(grid_xy, grid_z), _dim3(block_xy, block_z), shared),
@@ -91,14 +91,14 @@ def launch_kernel(
 
 
 @answers("cudaLaunchKernelExC")
-def launch_with_attributes(runtime: Runtime, address: int, function: int, arguments: int) -> None:
+def launch_with_attributes(runtime: StandIn, address: int, function: int, arguments: int) -> None:
     given = _Configuration.from_address(address)
     for index in range(given.attribute_count):
         if (attribute := c_int.from_address(given.attributes + index * _ATTRIBUTE_BYTES).value) not in _HINTS:
             raise Unsupported(
                 f"the stand-in runtime lacks the launch attribute {attribute}, at {runtime.site}"
             )
-    name, kernel = _kernel(runtime, function)
+    name, kernel = runtime.kernel(function)
     _launch(
         runtime,
         Geometry(name, tuple(given.grid), tuple(given.block), given.shared),
@@ -110,8 +110,8 @@ def launch_with_attributes(runtime: Runtime, address: int, function: int, argume
 
 @answers("cudaFuncGetAttributes")
 def describe_kernel(runtime: Runtime, result: int, function: int) -> None:
-    name, _ = _kernel(runtime, function)
-    limits, attributes = _limits(runtime, name), runtime.structure("cudaFuncAttributes")
+    name, _ = runtime.kernel(function)
+    limits, attributes = limits_of(runtime, name), runtime.structure("cudaFuncAttributes")
     attributes.sharedSizeBytes, attributes.numRegs = limits.static_shared, limits.registers
     attributes.maxThreadsPerBlock = min(limits.threads, limits.kernel_threads)
     attributes.ptxVersion = attributes.binaryVersion = runtime.device.builds.model.arch
@@ -120,9 +120,9 @@ def describe_kernel(runtime: Runtime, result: int, function: int) -> None:
     runtime.put(result, attributes)
 
 
-@answers("cudaFuncSetAttribute")
-def set_attribute(runtime: Runtime, function: int, attribute: Int, value: Int) -> None:
-    name, _ = _kernel(runtime, function)
+@answers("cudaFuncSetAttribute", "cuFuncSetAttribute")
+def set_attribute(runtime: StandIn, function: int, attribute: Int, value: Int) -> None:
+    name, _ = runtime.kernel(function)
     limits = runtime.device.builds.limits(name)
     allowed = {
         _MAX_DYNAMIC_SHARED: range(limits.shared - limits.static_shared + 1),
@@ -140,16 +140,18 @@ def set_attribute(runtime: Runtime, function: int, attribute: Int, value: Int) -
         runtime.dynamic_shared[name] = value
 
 
-@answers("cudaFuncSetCacheConfig", "cudaFuncSetSharedMemConfig")
-def tune(runtime: Runtime, function: int) -> None:
-    _kernel(runtime, function)
+@answers(
+    "cudaFuncSetCacheConfig", "cudaFuncSetSharedMemConfig", "cuFuncSetCacheConfig", "cuFuncSetSharedMemConfig"
+)
+def tune(runtime: StandIn, function: int) -> None:
+    runtime.kernel(function)
 
 
 @answers(
     "cudaOccupancyMaxActiveBlocksPerMultiprocessor", "cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags"
 )
-def tell_occupancy(runtime: Runtime, result: int, function: int, threads: Int, shared: int) -> None:
-    limits, model = _limits(runtime, _kernel(runtime, function)[0]), runtime.device.builds.model
+def tell_occupancy(runtime: StandIn, result: int, function: int, threads: Int, shared: int) -> None:
+    limits, model = limits_of(runtime, runtime.kernel(function)[0]), runtime.device.builds.model
     if threads < 1:
         raise CallFailed(Error.INVALID_VALUE, f"is given blocks of {threads} threads")
     used = limits.static_shared + shared + model["reservedSharedMemPerBlock"]
@@ -168,34 +170,34 @@ def _registered_name(runtime: Runtime, unit: int, name: int) -> str:
     return runtime.library.host_code.renamings[unit - 1].get(text, text)
 
 
-def _kernel(runtime: Runtime, function: int) -> tuple[str, Kernel]:
-    if function not in runtime.library.kernels:
-        error = Error.INVALID_RESOURCE_HANDLE if function else Error.INVALID_DEVICE_FUNCTION
-        raise CallFailed(error, "is given a function that is no kernel")
-    return runtime.library.kernels[function]
-
-
-def _limits(runtime: Runtime, kernel: str) -> Limits:
+def limits_of(runtime: StandIn, kernel: str) -> Limits:
     limits = runtime.device.builds.limits(kernel)
     if kernel in runtime.dynamic_shared:
         shared = limits.static_shared + runtime.dynamic_shared[kernel]
-        return replace(limits, shared=shared, shared_cause="as cudaFuncSetAttribute has set it")
-    return replace(limits, shared=SHARED_WITHOUT_OPT_IN, shared_cause="until cudaFuncSetAttribute raises it")
+        return replace(limits, shared=shared, shared_cause=f"as {runtime.attribute_setter} has set it")
+    return replace(
+        limits, shared=SHARED_WITHOUT_OPT_IN, shared_cause=f"until {runtime.attribute_setter} raises it"
+    )
 
 
 def _dim3(xy: int, z: int) -> Dim3:
     return xy % 2**32, xy >> 32, z % 2**32
 
 
-def _launch(runtime: Runtime, shape: Geometry, kernel: Kernel, arguments: int, stream: int) -> None:
-    queue, packed = runtime.stream(stream), bytearray(kernel.parameter_bytes)
+def _launch(runtime: StandIn, shape: Geometry, kernel: Kernel, arguments: int, stream: int) -> None:
+    packed = bytearray(kernel.parameter_bytes)
     for index, each in enumerate(kernel.parameters):
         value = c_uint64.from_address(arguments + 8 * index).value
         packed[each.offset : each.offset + each.nbytes] = ctypes.string_at(value, each.nbytes)
+    launch_packed(runtime, shape, bytes(packed), stream)
+
+
+def launch_packed(runtime: StandIn, shape: Geometry, packed: bytes, stream: int) -> None:
+    queue = runtime.stream(stream)
     _check_host_pointers(runtime, shape.kernel, packed)
-    launch = Launch(shape.kernel, shape.grid, shape.block, shape.shared, bytes(packed))
+    launch = Launch(shape.kernel, shape.grid, shape.block, shape.shared, packed)
     footprints: list[Footprint] | None = [] if runtime.streams.is_watching else None
-    limits = _limits(runtime, shape.kernel)
+    limits = limits_of(runtime, shape.kernel)
     runtime.memory.note_host_writes()
     was_taken = runtime.device.launch(launch, _HostLaunch(launch, runtime.site), limits, footprints)
     runtime.device.monitor.announce(Phase.HOST_CODE)
@@ -204,7 +206,7 @@ def _launch(runtime: Runtime, shape: Geometry, kernel: Kernel, arguments: int, s
     runtime.enqueue(queue, footprints or [], shape.kernel)
 
 
-def _check_host_pointers(runtime: Runtime, kernel: str, packed: bytearray) -> None:
+def _check_host_pointers(runtime: StandIn, kernel: str, packed: bytes) -> None:
     """Raises `Unsupported` for those that the machine could not follow."""
     words = memoryview(packed)[: len(packed) // 8 * 8].cast("Q")
     if any(word in each for each in runtime.registered for word in words):

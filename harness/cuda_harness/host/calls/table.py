@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, NamedTuple, TypeVar
 
-from cuda_harness.host.runtime import Runtime
+from cuda_harness.host.runtime import StandIn
 
 F = TypeVar("F", bound=Callable[..., int | None])
 
@@ -17,11 +17,18 @@ Int = Annotated[int, _low_half_signed]
 """C's `int`, whose register may hold anything above it. A plain `int` is a pointer or a `size_t`."""
 
 
+def _low_half(word: int) -> int:
+    return word % 2**32
+
+
+Unsigned = Annotated[int, _low_half]
+
+
 class Answer(NamedTuple):
     function: Callable[..., int | None]
     readers: Sequence[Callable[[int], int]]
 
-    def __call__(self, runtime: Runtime, words: Any) -> int:
+    def __call__(self, runtime: StandIn, words: Any) -> int:
         return (
             self.function(runtime, *[read(word) for read, word in zip(self.readers, words, strict=False)])
             or 0
@@ -42,7 +49,7 @@ def answers(*names: str) -> Callable[[F], F]:
         for name in names:
             passed = (each for each in parameters if each.default is each.empty or "Async" in name)
             ANSWERS[name] = Answer(
-                function, [_low_half_signed if each.annotation is Int else int for each in passed]
+                function, [getattr(each.annotation, "__metadata__", [int])[0] for each in passed]
             )
         return function
 

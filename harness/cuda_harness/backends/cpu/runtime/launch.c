@@ -118,6 +118,20 @@ EXPORT Status harness_begin(const Program *next_program, const HostBuffer *buffe
     return lay_out_shared_memory() ? FINISHED : OUT_OF_MEMORY;
 }
 
+/* To another program, whose variables take the regions below `first_buffer`. */
+EXPORT Status harness_switch(const Program *next_program, u32 first_buffer, bool is_new) {
+    u32 count = region_count;
+    program = next_program;
+    region_count = FIRST_VARIABLE;
+    regions[DYNAMIC_SHARED].size = MAX_DYNAMIC_SHARED;
+    for (const Variable *each = program->variables; each < program->variables + program->variable_count; each++)
+        is_new ? add_variable(each) : add_region(each->data, each->size, each->space);
+    while (region_count < first_buffer) add_region(NULL, 0, NOWHERE);
+    region_count = count;
+    reset_shadows();
+    return lay_out_shared_memory() ? FINISHED : OUT_OF_MEMORY;
+}
+
 EXPORT u8 *harness_region_data(u32 id) { return regions[id].data; }
 
 EXPORT Status harness_launch(const LaunchRequest *next_request) {

@@ -85,7 +85,7 @@ EXPORT u64 ptx_clock(void);
  * An address holds its region's number and a biased offset, so that x[-1] still belongs to x.
  * Shared-space addresses are the same in 32 bits. */
 
-enum { DYNAMIC_SHARED = 1, RESERVED_SHARED, PARAMETERS, FIRST_VARIABLE, SHARED_REGIONS = 256, FIRST_FRAME = 1 << 16 };
+enum { DYNAMIC_SHARED = 1, RESERVED_SHARED, PARAMETERS, FIRST_VARIABLE, SHARED_REGIONS = 256, FIRST_FRAME = 30000 };
 
 /* Numbers start above the host's addresses, which are thus told apart, and of which a few name mapped regions. */
 enum { HOST_SLOTS = 128 };
