@@ -1,8 +1,11 @@
 """Writing a case and running it on a real worker, without pytest in between."""
 
+import sys
 from contextlib import closing
 from pathlib import Path
 from textwrap import dedent
+
+import pytest
 
 from cuda_harness.example.request import Request
 from cuda_harness.runner import Runner, Settings
@@ -11,6 +14,16 @@ from cuda_harness.spec import load_case
 from cuda_harness.worker.channel import Test
 
 TIMEOUT = 1.0
+STAND_IN = Path(__file__).with_name("stand_in") / "site"
+"""While this is on Python's path, new processes have the stand-in for a GPU."""
+
+
+def is_on_the_stand_in(backend):
+    return backend == "gpu" and str(STAND_IN) in sys.path
+
+
+def timeout(backend):
+    return 20 * TIMEOUT if is_on_the_stand_in(backend) else TIMEOUT
 
 
 class Lab:
@@ -31,13 +44,20 @@ class Lab:
 
     def examine(self, case, sizes=None, seed=0, **request):
         """One example of the first variant."""
+        self._skip_what_needs_hardware(case)
         test = Test(case, case.variants[0], seed)
         return RestartingWorker(self.worker, test).examine(Request(sizes or {}, **request))
 
     def search(self, case, variant=0, **settings):
         """A whole test, on a worker of its own."""
-        with closing(Runner(Settings(backend=self.backend, **{"timeout": TIMEOUT} | settings))) as runner:
+        self._skip_what_needs_hardware(case)
+        settings = {"timeout": timeout(self.backend)} | settings
+        with closing(Runner(Settings(backend=self.backend, **settings))) as runner:
             return runner.run(case, case.variants[variant], case.name, reproduce="pytest")
+
+    def _skip_what_needs_hardware(self, case):
+        if case.calls and not case.source.is_a_script and is_on_the_stand_in(self.backend):
+            pytest.skip("needs a GPU: C++ as it ships calls NVIDIA's runtime, which takes no stand-in driver")
 
 
 def failures(reply):

@@ -58,6 +58,9 @@ def test_inline_ptx_that_ptxas_refuses_is_an_error(lab):
         examine(lab, 'asm volatile("bar.sync 16;"); z[t] = x[t];')
 
 
+@pytest.mark.parametrize(
+    "backend", ["cpu", pytest.param("gpu", marks=[pytest.mark.gpu, pytest.mark.hardware])]
+)
 def test_registers_limit_the_block(lab):
     value = "(x[:160] ** 2).sum()"
     assert examine(lab, HUNGRY, threads=256, value=value).verdict is Verdict.PASS
@@ -69,6 +72,7 @@ def test_registers_limit_the_block(lab):
 
 
 @pytest.mark.gpu
+@pytest.mark.hardware
 @pytest.mark.parametrize("registers", [65, 72, 81, 100, 129, 150])
 def test_the_largest_block_for_some_registers_is_the_drivers(gpu_lab, registers):
     reply = examine(gpu_lab, HUNGRY, threads=1024, options=f"-maxrregcount={registers}")

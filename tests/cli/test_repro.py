@@ -130,6 +130,7 @@ def test_the_support_code_packs_and_compares_on_the_host(tmp_path):
 
 
 @pytest.mark.gpu
+@pytest.mark.hardware
 @pytest.mark.parametrize(
     ("test", "at"),
     [
@@ -148,6 +149,7 @@ def test_a_right_kernel_passes_in_its_export(export, test, at):
 
 
 @pytest.mark.gpu
+@pytest.mark.hardware
 @pytest.mark.parametrize(
     ("test", "at", "shown"),
     [
@@ -191,6 +193,7 @@ def test_calls_are_exported_as_calls(export):
 
 
 @pytest.mark.gpu
+@pytest.mark.hardware
 @pytest.mark.parametrize(("factor", "status"), [(2.0, 0), (3.0, 1)])
 def test_exported_calls_give_the_cases_verdict(export, factor, status):
     write_calls(factor)

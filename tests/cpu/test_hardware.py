@@ -50,6 +50,7 @@ def test_answers_match_those_recorded_on_a_gpu(suite):
 
 
 @pytest.mark.gpu
+@pytest.mark.hardware
 @each_suite
 def test_answers_match_this_gpu(suite, on_gpu):
     assert list(differences(suite, on_gpu)) == []

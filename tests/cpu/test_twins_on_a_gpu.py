@@ -34,6 +34,7 @@ TWINS = {
 
 
 @pytest.mark.gpu
+@pytest.mark.hardware
 @pytest.mark.parametrize("name", TWINS)
 def test_twins_pass_on_a_gpu_too(name):
     with get_context("spawn").Pool(1) as pool:  # Leaving it kills a kernel that hangs.

@@ -36,6 +36,7 @@ def test_the_stand_in_gives_the_recorded_answers(backend):
 
 
 @pytest.mark.gpu
+@pytest.mark.hardware
 def test_the_recording_is_what_a_gpu_answers(tmp_path):
     assert not run_tool(
         *toolchain().linking_command, "-arch=native", QUESTIONS, "-o", tmp_path / "ask"

@@ -6,7 +6,7 @@ from cuda_harness.findings import Check, Verdict
 from cuda_harness.report.record import Outcome
 from tests.lab import line_of
 
-pytestmark = pytest.mark.gpu
+pytestmark = [pytest.mark.gpu, pytest.mark.hardware]
 SOURCE = Path(__file__).with_name("sanitized.cu")
 SPEC = """
 sizes: {{n: [1, 33, 40, 41, 64]}}
