@@ -14,6 +14,11 @@ KERNEL(write_past) {
     if (I == 63) z[I + over] = x[I];  // write_past
 }
 
+KERNEL(one_byte) {
+    if (I == 63) reinterpret_cast<volatile char*>(z)[255 + over] = 0;  // one_byte
+    z[I] = x[I];
+}
+
 KERNEL(read_before) {
     z[I] = x[I == 0 ? -over : int(I)];  // read_before
 }

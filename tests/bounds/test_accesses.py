@@ -27,6 +27,7 @@ expect:
 READ, WRITE = Verdict.OUT_OF_BOUNDS_READ, Verdict.OUT_OF_BOUNDS_WRITE
 BUGS = {
     "write_past": (WRITE, "wrote z[64], but z is float32[64] (indices 0..63)", 63),
+    "one_byte": (WRITE, "wrote z[64]", 63),
     "read_before": (READ, "read x[-1], but x is float32[64]", 0),
     "read_into_neighbour": (READ, "read x[325]", 5),
     "unused_read": (READ, "read x[64]", 63),
