@@ -9,6 +9,7 @@ from cuda_harness.backends.dry import DryMachine
 from cuda_harness.backends.limits import Limits, Model
 from cuda_harness.backends.protocol import Machine
 from cuda_harness.build import Program, UnknownName, assemble_host, compile_cubin, compile_debug
+from cuda_harness.build.compiler import needs_pytorch
 from cuda_harness.build.diagnostics import NotAssembled
 from cuda_harness.build.toolchain import BASE_ARCH, toolchain
 from cuda_harness.errors import CaseError
@@ -85,4 +86,5 @@ def _may_cure(arch: str, error: CaseError, program: Program) -> bool:
     if isinstance(error, NotAssembled):
         # These targets also take more static shared memory, which an ordinary build cannot count on.
         return ".target" in str(error) or program.asks_for(arch)
-    return arch == _NEWER_ARCHS[0] or program.asks_for(arch)
+    # A try on the off chance would double the minutes that an extension's error takes.
+    return program.asks_for(arch) or (arch == _NEWER_ARCHS[0] and not needs_pytorch(program))

@@ -54,6 +54,8 @@ class HostCode:
     """For each source file, the kernels and variables that have another name here than it registers."""
     is_shipped: bool
     """It runs on NVIDIA's runtime."""
+    is_extension: bool
+    """Of PyTorch."""
 
 
 @dataclass(frozen=True)

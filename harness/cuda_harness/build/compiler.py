@@ -16,11 +16,15 @@ from cuda_harness.build.compiled import CUBIN_FILE, OBJECT_FILE, PTX_FILE, Compi
 from cuda_harness.build.dependencies import LIST_SEARCH_PATH, SEARCH_PATH, Dependencies, library_dirs_of
 from cuda_harness.build.diagnostics import compile_error, reject_redefinitions
 from cuda_harness.build.program import Program
+from cuda_harness.build.pytorch import installation, uses_pytorch
+from cuda_harness.build.pytorch.installation import wider_headers
 from cuda_harness.build.toolchain import run_tool, toolchain
 from cuda_harness.errors import CaseError
 
 Compiler = Callable[[Sequence[str], Path], tuple[bool, str]]
 """Given flags and a folder with `kernel.cu`, leaves `kernel.ptx` there. Returns success and nvcc's output."""
+Completion = Callable[[Program], Program]
+"""Adds what follows from the source, and takes too long to work out where the cache has the result."""
 
 _LINE_MARKER = re.compile(r'^# \d+ "(.*)".*', re.M)
 _TRACING = ",-O0,-fsanitize-coverage=trace-pc,-fsanitize-coverage=trace-cmp"
@@ -37,6 +41,10 @@ class _Entry:
     """A digest, where the dependencies are not complete."""
 
 
+def _as_it_is(program: Program) -> Program:
+    return program
+
+
 def compile_ptx(program: Program, arch: str, debug: bool) -> Compiled:
     """`arch` is as in "80". Debug PTX has every access of the source, and no other."""
     flags = ["-ptx", "-G" if debug else program.line_flag]
@@ -49,17 +57,22 @@ def compile_cubin(program: Program, arch: str) -> Compiled:
     return compile_with(partial(_nvcc, [*flags, f"-arch=sm_{arch}"]), program, arch, flags)
 
 
-def compile_object(program: Program, arch: str, debug: bool, traced: bool = False) -> Compiled:
+def compile_object(
+    program: Program, arch: str, debug: bool, traced: bool = False, complete: Completion = _as_it_is
+) -> Compiled:
     """Its host code too, with the lines and the frames by which a call of CUDA is traced to the source."""
     host = "-fPIC,-g1,-fno-gnu-unique,-fno-optimize-sibling-calls" + (_TRACING if traced else ",-O1" * debug)
     flags = ["-c", "--keep", f"-Xcompiler={host}", *(["-G"] if debug else ["-lineinfo", "--resource-usage"])]
     if language := program.host_language:
-        return compile_with(partial(_nvcc_for_the_host, [*flags, "-x", language]), program, arch, flags)
+        compiler = partial(_nvcc_for_the_host, [*flags, "-x", language])
+        return compile_with(compiler, program, arch, flags, complete)
     target = f"-gencode=arch=compute_{arch},code={'compute' if debug else 'sm'}_{arch}"
-    return compile_with(partial(_nvcc, [*flags, target]), program, arch, flags)
+    return compile_with(partial(_nvcc, [*flags, target]), program, arch, flags, complete)
 
 
-def compile_with(compiler: Compiler, program: Program, arch: str, key: Sequence[str]) -> Compiled:
+def compile_with(
+    compiler: Compiler, program: Program, arch: str, key: Sequence[str], complete: Completion = _as_it_is
+) -> Compiled:
     """`key` says all else that sets `compiler` apart from others."""
     environment = [os.environ.get(name) for name in _ENVIRONMENT]
     code = cache.code_digest("build", "ptx")
@@ -69,7 +82,7 @@ def compile_with(compiler: Compiler, program: Program, arch: str, key: Sequence[
     if hit := _lookup(shelf, program, arch):
         return hit
     with cache.locked(shelf.name):
-        return _lookup(shelf, program, arch) or _compile(compiler, program, arch, shelf)
+        return _lookup(shelf, program, arch) or _compile(compiler, program, complete(program), arch, shelf)
 
 
 def preprocess(program: Program, arch: str) -> str:
@@ -77,6 +90,7 @@ def preprocess(program: Program, arch: str) -> str:
     with cache.staging() as folder:
         (folder / "kernel.cu").write_bytes(os.fsencode(program.wrapper()))
         flags = ["-E", f"-arch=compute_{arch}", "-o", "kernel.ii"]
+        flags += ["-x", program.host_language] if program.host_language else []
         succeeded, output = _nvcc(flags, _options(program), folder)
         if not succeeded:
             raise compile_error(program, output)
@@ -103,7 +117,16 @@ def implicit_include_dirs(program: Program) -> list[Path]:
     return [program.source.parent, theirs or Path(__file__).with_name("without_pycuda")]
 
 
+def needs_pytorch(program: Program) -> bool:
+    return program.is_in_an_extension or uses_pytorch(program, _own_options(program))
+
+
 def _options(program: Program) -> list[str]:
+    options = _own_options(program)
+    return installation().options(options) if needs_pytorch(program) else options
+
+
+def _own_options(program: Program) -> list[str]:
     return [*without_targets(program.options), *(f"-I{folder}" for folder in implicit_include_dirs(program))]
 
 
@@ -127,16 +150,19 @@ def _lookup(shelf: Path, program: Program, arch: str) -> Compiled | None:
     return None
 
 
-def _compile(compiler: Compiler, program: Program, arch: str, shelf: Path) -> Compiled:
+def _compile(compiler: Compiler, program: Program, completed: Program, arch: str, shelf: Path) -> Compiled:
     with cache.staging() as folder:
         started = time.time()
-        wrapper, options, listing = program.wrapper(), _options(program), folder / "kernel.d"
+        wrapper, options, listing = completed.wrapper(), _options(program), folder / "kernel.d"
         (folder / "kernel.cu").write_bytes(os.fsencode(wrapper))
-        succeeded, output = compiler([*options, LIST_SEARCH_PATH, "-MD", "-MF", str(listing)], folder)
+        flags = [*options, LIST_SEARCH_PATH, "-MD", "-MF", str(listing)]
+        succeeded, output = compiler(flags, folder)
+        if not succeeded and needs_pytorch(program):
+            succeeded, output = compiler([*flags, *wider_headers(SEARCH_PATH.sub("", output))], folder)
         diagnostics = SEARCH_PATH.sub("", output)
         reject_redefinitions(program, diagnostics)
         if not succeeded:
-            raise compile_error(program, diagnostics)
+            raise compile_error(completed, diagnostics)
         inherited = shlex.split(" ".join(os.environ.get(name, "") for name in _FLAG_VARIABLES))
         dependencies = Dependencies.of(listing, output, wrapper, [*options, *inherited])
         preprocessed = None if dependencies.are_complete else cache.digest([preprocess(program, arch)])

@@ -38,6 +38,8 @@ class Declaration:
     body: str
     is_kernel: bool
     result: str
+    is_qualified: bool
+    """It is defined outside its class or namespace."""
 
 
 def declarations(program: Program) -> list[Declaration]:
@@ -106,6 +108,7 @@ def _function(head: str, body: str, scopes: list[str], enums: dict[str, str]) ->
         body=body,
         is_kernel=_GLOBAL in head,
         result=head[: name.start("name")].strip(),
+        is_qualified="::" in name["name"],
     )
 
 

@@ -21,6 +21,8 @@ _TESTED_HEADER = re.compile(rb'(?i)has_include\w*\s*\(\s*[<"]([^>"\n]+)')
 _COMPUTED_TEST = re.compile(rb'(?i)has_include\w*+(?!\s*\(\s*[<"]|\s*\))')
 _INCLUDED_HEADER = re.compile(rb'#\s*include\w*\s*[<"]([^>"\n]+)')
 _WORD = re.compile(r""""([^"]*)"|'([^']*)'|(\S+)""")
+_LANDMARKS = ("/cuda_runtime_api.h", "/c10/macros/Macros.h", "/Python.h")
+"""A header of each library that may lie anywhere, with the toolkit first."""
 _OPTIONS_FILE_FLAGS = ("-optf", "--options-file")
 
 
@@ -72,8 +74,10 @@ class Dependencies:
 
 
 def library_dirs_of(included: Sequence[str]) -> tuple[str, ...]:
-    toolkit = [str(Path(file).parent) for file in included if file.endswith("/cuda_runtime.h")]
-    return (*toolkit, "/usr/include", "/usr/lib", str(cache.root()))
+    found = (file.removesuffix(each) for each in _LANDMARKS for file in included if file.endswith(each))
+    # Those that are included as system headers have their links resolved.
+    spellings = (spelling for folder in found for spelling in (folder, os.path.realpath(folder)))
+    return (*dict.fromkeys(spellings), "/usr/include", "/usr/lib", str(cache.root()))
 
 
 def _prerequisites(listing: Path) -> list[str]:

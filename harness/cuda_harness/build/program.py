@@ -12,6 +12,7 @@ PROBE_FILE = "<name>"
 _SIGNATURE_HEADER = Path(__file__).with_name("signature.cuh")
 _HOST_LANGUAGES = {".c": "c", ".cc": "c++", ".cpp": "c++", ".cxx": "c++"}
 _CALL_HEADER = Path(__file__).with_name("call.cuh")
+_FUNCTIONS_HEADER = Path(__file__).with_name("pytorch") / "functions.h"
 
 
 class HostFunction(Struct, frozen=True):
@@ -63,11 +64,16 @@ class Program(Struct, frozen=True):
     other_sources: tuple[Path, ...] = ()
     functions: tuple[str, ...] = ()
     """Host functions whose signatures are wanted."""
+    is_in_an_extension: bool = False
+    """It is one file of a PyTorch extension."""
+    offers: tuple[str, ...] | None = None
+    """In place of `calls`, for such a file that knows tensors: the functions to be callable by name."""
 
     @property
     def names(self) -> tuple[str, ...]:
         """Line N of `PROBE_FILE` concerns the Nth of these."""
-        return self.kernels + self.symbols + tuple(call.name for call in self.calls) + self.functions
+        calls = tuple(call.name for call in self.calls)
+        return self.kernels + self.symbols + calls + self.functions + (self.offers or ())
 
     @property
     def line_flag(self) -> str:
@@ -84,13 +90,16 @@ class Program(Struct, frozen=True):
         is_plain = self.has_host_code and not self.calls and not self.functions
         return _HOST_LANGUAGES.get(self.source.suffix) if is_plain else None
 
+    def preamble(self) -> str:
+        """The source under its macros."""
+        return "\n".join([*self._definitions(), self._inclusion(), ""])
+
     def wrapper(self) -> str:
-        # Not -D flags: nvcc splits those at commas.
-        defines = [f"#define {name} {value}" for name, value in self.defines]
-        if self.host_language:
-            return "\n".join([*defines, self._inclusion(), ""])
-        # Defining them again draws a warning if the source changed one, even through #undef.
-        lines = [*defines, self._inclusion(), '#line 1 "<defines>"', *defines, _include(_SIGNATURE_HEADER)]
+        # Before the user's macros, as its names are not reserved ones.
+        lines = [*[_include(_FUNCTIONS_HEADER)] * (self.offers is not None), self.preamble()]
+        if not self.host_language:
+            # Defining them again draws a warning if the source changed one, even through #undef.
+            lines += ['#line 1 "<defines>"', *self._definitions(), _include(_SIGNATURE_HEADER)]
         lines += [_include(_CALL_HEADER)] * bool(self.calls)
         lines.append(f'#line 1 "{PROBE_FILE}"')
         # Taking an address instantiates the template and puts the mangled name in the PTX.
@@ -110,7 +119,16 @@ class Program(Struct, frozen=True):
             f"__device__ auto __harness_types_{number} = __harness::describe_function((decltype(&{name}))0);"
             for number, name in enumerate(self.functions)
         )
+        lines += (
+            f"static const bool __harness_offer_{number} = __harness::offer_by_name({json.dumps(name)}, "
+            f"[](auto __take) -> decltype(__take(::{name})) {{ return __take(::{name}); }});"
+            for number, name in enumerate(self.offers or ())
+        )
         return "\n".join(lines) + "\n"
+
+    def _definitions(self) -> list[str]:
+        """Not -D flags: nvcc splits those at commas."""
+        return [f"#define {name} {value}" for name, value in self.defines]
 
     def _inclusion(self) -> str:
         if self.text is None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from cuda_harness.build import Compiled, Program, UnknownName, compile_ptx
+from cuda_harness.build.compiler import needs_pytorch
 from cuda_harness.build.declarations import Declaration, Declared, declarations
 from cuda_harness.build.lexing import split_list
 from cuda_harness.build.toolchain import BASE_ARCH
@@ -28,6 +29,7 @@ class Choice:
     compiled: Compiled
     is_alone: bool
     """The source has nothing else that a case could be for."""
+    is_of_pytorch: bool
 
 
 def choose_function(program: Program, wanted: str | None) -> Choice:
@@ -68,7 +70,7 @@ def _instantiated(declaration: Declaration, given: str, program: Program, is_alo
         raise CaseError(f"{cause}\n\n{hint}") from None
     pairs = enumerate(zip(declaration.template, arguments, strict=False))
     blocks = (at for at, (each, value) in pairs if value.isdecimal() and BLOCK_LIKE.search(each.name or ""))
-    return Choice(declaration, arguments, next(blocks, None), compiled, is_alone)
+    return Choice(declaration, arguments, next(blocks, None), compiled, is_alone, needs_pytorch(program))
 
 
 def _named(found: list[Declaration], name: str, program: Program) -> Declaration:

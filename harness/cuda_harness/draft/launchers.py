@@ -11,6 +11,7 @@ from cuda_harness.ptx import demangled
 
 _LAUNCH = re.compile(r"(\w+)\s*(?:<[^;]*?>)?\s*<<<[^;]*?>>>\s*(?=\()")
 _COPY = re.compile(r"\bcudaMem(cpy|set)(2D)?(?:Async|ToSymbol)?\w*\s*(?=\()")
+_BRINGS_DATA = re.compile(r"[*\[]|\b(?:torch|at)\s*::\s*Tensor\b")
 _STARTS_WORK = re.compile(r"<<<|\bcudaLaunch|\bcub\s*::\s*Device|\bthrust\s*::")
 
 
@@ -22,7 +23,7 @@ def launchers_of(kernel: Declaration | None, functions: Sequence[Declaration]) -
     ]
     while callers := [each for each in hosts if each not in found and any(_mentions(each, f) for f in found)]:
         found += callers
-    usable = [each for each in found if any(re.search(r"[*\[]", part.text) for part in each.parameters)]
+    usable = [each for each in found if any(_BRINGS_DATA.search(part.text) for part in each.parameters)]
     usable = [
         each for each in usable if not any(re.search(r"\bargv\b", part.text) for part in each.parameters)
     ]

@@ -25,6 +25,7 @@ _LARGEST = {1: [2**32 + 1000], 2: [65535, 70001], 3: [65535, 70001, 70001]}
 """By the number of sizes. Any two together pass 2**32, and the first still fits a grid's second axis."""
 _LARGEST_OF_MANY = 1025
 _CHOICE = re.compile(r"kernel|version|mode|algo|variant", re.I)
+_TENSOR = re.compile(r"\bTensor\b")
 _FILLS = {Use.UPDATES: " = ...", Use.ACCUMULATES: " = 0"}
 _REMARKS = {
     "sizes": "Each integer parameter. Move any that is not a size to `let`.",
@@ -36,7 +37,7 @@ _REMARKS = {
 
 def draft_spec(choice: Choice, source: str, options: Sequence[str]) -> str:
     lines = [f"source: {_yaml(source)}"] + [f"options: {_yaml(list(options))}"] * bool(options)
-    sections = (_LaunchDraft if choice.declaration.is_kernel else _CallDraft)(choice).sections
+    sections = _draft_for(choice).sections
     for key in (key for key in KEYS if sections[key]):
         if key == "call":
             *remarks, call = sections[key]
@@ -208,6 +209,44 @@ class _LaunchDraft(_Draft):
             yield f"shared: {widest} * BLOCK" + " * BLOCK" * usage.is_planar(body)
         if passed:
             yield f"args: {', '.join(passed)}"
+
+
+class _ExtensionDraft(_Draft):
+    """Of a function that takes PyTorch's tensors, whose types tell neither a dtype nor a shape."""
+
+    def __init__(self, choice: Choice) -> None:
+        super().__init__(choice, choice.compiled.functions[0][1:])
+        self.add_sizes([self.free("rows"), self.free("cols")])
+        count = len(_TENSOR.findall(choice.declaration.result))
+        tensors = [each for each in self.parameters if _TENSOR.search(each.declared.text)]
+        # One that returns none writes to its last.
+        uses = {} if count else {tensors[-1].name: Use.WRITES if tensors[1:] else Use.UPDATES}
+        arguments = [
+            self._add_tensor(each.name, uses.get(each.name, Use.READS))
+            if each in tensors
+            else self._add_number(each)
+            for each in self.parameters
+        ]
+        results = ", ".join(self._add_tensor(self.free("result"), Use.WRITES) for _ in range(count))
+        call = f"{self.function}({', '.join(arguments)})"
+        self.sections["call"].append(f"{results} = {call}" if results else call)
+
+    def _add_tensor(self, name: str, use: Use) -> str:
+        floats = Type(Kind.FLOAT, itemsize=4, lanes=1, is_pointer=True, is_const=False)
+        return self.add_buffer(_Parameter(name, Declared("", None, None), floats), {use}, self.sizes)
+
+    def _add_number(self, parameter: _Parameter) -> str:
+        if not _is_integer(parameter.type):
+            return self.add_value(parameter, "call")
+        self.sections["let"].append(f"{parameter.name}: 1")
+        return parameter.name
+
+
+def _draft_for(choice: Choice) -> _Draft:
+    if choice.declaration.is_kernel:
+        return _LaunchDraft(choice)
+    takes_tensors = any(_TENSOR.search(each.text) for each in choice.declaration.parameters)
+    return _ExtensionDraft(choice) if takes_tensors and choice.is_of_pytorch else _CallDraft(choice)
 
 
 def _up_to(largest: int, type_: Type | None) -> str:

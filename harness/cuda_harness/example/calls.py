@@ -1,7 +1,7 @@
 """A case's calls of its own host code."""
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -18,10 +18,12 @@ from cuda_harness.example import call_arguments
 from cuda_harness.example.arguments import Mismatch, pack, side_by_side
 from cuda_harness.example.call_arguments import STREAM, OnHost
 from cuda_harness.example.data import Data
+from cuda_harness.example.extension_call import ExtensionCall, described_for_pytorch
 from cuda_harness.example.geometry import program_for
 from cuda_harness.example.host import Host
 from cuda_harness.findings import Finding, Verdict
 from cuda_harness.host import Library, Process
+from cuda_harness.host.extension import ExtensionProcess
 from cuda_harness.spec.case import CallSpec
 from cuda_harness.spec.span import Span
 
@@ -34,13 +36,15 @@ class Call(NamedTuple):
     function: HostFunction
     arguments: tuple[Any, ...]
     buffer_names: Sequence[str]
+    gives_tensors: bool = False
 
     @property
     def locations(self) -> tuple[()]:
         return ()
 
     def __str__(self) -> str:
-        arguments = (call_arguments.described(each, self.buffer_names) for each in self.arguments)
+        describe = described_for_pytorch if self.gives_tensors else call_arguments.described
+        arguments = (describe(each, self.buffer_names) for each in self.arguments)
         return f"{self.function.name}({', '.join(arguments)})"
 
 
@@ -59,7 +63,9 @@ class HostCalls(Host):
 
     def run(self, device: Device) -> None:
         library = Library.of(device.machine.compiled)
-        self._packed = self._packed or [self.packed(call, library) for call in self.calls]
+        is_extension = library.host_code.is_extension
+        if not is_extension:
+            self._packed = self._packed or [self.packed(call, library) for call in self.calls]
         if device.is_dry and any(
             call_arguments.depend_on_data(call.spec.args, call.arguments, self.buffer_names)
             for call in self.calls
@@ -67,16 +73,22 @@ class HostCalls(Host):
             raise OverBudget("no data is made")
         # A solver may rightly take many turns at any size, and a sweep one for each element.
         most_launches = 100_000 + 2 * sum([buffer.array.size for buffer in device.buffers])
-        with library.traces(device.machine).following(device), Process(device, most_launches) as process:
-            for call, its in zip(self.calls, self._packed, strict=True):
+        process = (ExtensionProcess if is_extension else Process)(device, most_launches)
+        with library.traces(device.machine).following(device), process:
+            for call in self.calls:
                 if process.is_running:
-                    self._make(call, its, process, device)
+                    self._make(call, process, device)
             process.return_to_the_caller()
 
     def span_of(self, name: str) -> Span:
-        return next(call.spec.function.span for call in self.calls if call.function.name == name)
+        named = (call for call in self.calls if call.function.name == name)
+        return next(named, self.calls[0]).spec.function.span
 
     def packed(self, call: Call, library: Library) -> PackedCall:
+        if library.host_code.is_extension:
+            raise self.scope.error(
+                call.spec.function.span, "a PyTorch extension cannot be exported as a program"
+            )
         parameters = call_arguments.parameters_of(library.signature(call.function.number))
         try:
             return PackedCall(
@@ -104,28 +116,43 @@ class HostCalls(Host):
             else {"host": call_arguments.host, "stream": STREAM}[name]
         )
 
-    def _make(self, call: Call, packed: PackedCall, process: Process, device: Device) -> None:
-        data = bytearray(relocated(packed.data, packed.pointers, device.machine.addresses))
+    def _make(self, call: Call, process: Process, device: Device) -> None:
         copies: dict[int, _HostCopy] = {}
+
+        def start_of_copy(index: int) -> int:
+            if index not in copies:
+                copy = copies[index] = _HostCopy(device.buffers[index], device)
+                process.runtime.memory.lent.append((copy.start, copy.start + copy.before.size))
+            return copies[index].start
+
+        process.runtime.memory.lent = []
+        if isinstance(process, ExtensionProcess):
+            call = call._replace(gives_tensors=True)
+            ExtensionCall(call.spec, call.function.name, self.scope, process).make(
+                call.arguments, start_of_copy
+            )
+        else:
+            self._make_natively(call, process, device, start_of_copy)
+        device.last_origin = call
+        for copy in copies.values() if process.is_running else ():
+            copy.hand_back(call, device)
+
+    def _make_natively(
+        self, call: Call, process: Process, device: Device, start_of_copy: Callable[[int], int]
+    ) -> None:
+        packed = self._packed[call.function.number]
+        data = bytearray(relocated(packed.data, packed.pointers, device.machine.addresses))
         for argument, parameter in zip(call.arguments, packed.parameters, strict=True):
             if argument is STREAM:
                 address = process.callers_stream()
             elif isinstance(argument, OnHost):
-                if (index := argument.view.index) not in copies:
-                    copies[index] = _HostCopy(device.buffers[index], device)
-                address = copies[index].start + (argument.view.offset or 0)
+                address = start_of_copy(argument.view.index) + (argument.view.offset or 0)
             else:
                 continue
             data[parameter.offset : parameter.offset + 8] = address.to_bytes(8, "little")
-        process.runtime.memory.lent = [
-            (copy.start, copy.start + copy.before.size) for copy in copies.values()
-        ]
         process.runtime.deliver = partial(self._deliver, call, device)
         aligned = np.frombuffer(bytes(data), np.uint8).copy()
         process.call(f"__harness_{call.function.number}_call", aligned.ctypes.data, label=call.function.name)
-        device.last_origin = call
-        for copy in copies.values() if process.is_running else ():
-            copy.hand_back(call, device)
 
     def _deliver(
         self, call: Call, device: Device, position: int, code: int, address: int, length: int

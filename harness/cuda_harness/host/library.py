@@ -14,6 +14,7 @@ from cuda_harness.backends.protocol import Machine
 from cuda_harness.build import Compiled, Kernel
 from cuda_harness.build.compiled import LIBRARY_FILE
 from cuda_harness.build.host import loader_path, real_runtime_path
+from cuda_harness.build.pytorch import installation
 from cuda_harness.build.toolchain import run_tool
 from cuda_harness.errors import CaseError
 from cuda_harness.host.sites import Site, SourceLines
@@ -34,7 +35,7 @@ class How(IntEnum):
 
 
 class Stack(ctypes.Structure):
-    _fields_ = (("depth", c_int64), ("frames", c_uint64 * 48), ("boundaries", c_uint64 * 48))
+    _fields_ = (("depth", c_int64), ("frames", c_uint64 * 96), ("boundaries", c_uint64 * 96))
 
 
 class Touch(ctypes.Structure):
@@ -83,6 +84,9 @@ class Library:
         self.loader = loader()
         path = compiled.folder / LIBRARY_FILE
         try:
+            # First and alone, or PyTorch would use what the library defines in its place.
+            for needed in installation().libraries if self.host_code.is_extension else ():
+                ctypes.CDLL(str(needed))
             self._native = ctypes.CDLL(str(path))
         except OSError as error:
             raise CaseError(f"the host code does not load: {error}") from None
@@ -109,7 +113,9 @@ class Library:
     @cached_property
     def real_runtime(self) -> ctypes.CDLL:
         """NVIDIA's. Without a GPU it still has the names and the texts of the errors."""
-        runtime = ctypes.CDLL(str(real_runtime_path(self.compiled)))
+        path = real_runtime_path(self.compiled)
+        # By its name alone, it is the copy that the library got: PyTorch may have loaded its own first.
+        runtime = ctypes.CDLL(path.name if self.host_code.is_shipped else str(path))
         runtime.cudaGetErrorName.restype = runtime.cudaGetErrorString.restype = ctypes.c_void_p
         return runtime
 

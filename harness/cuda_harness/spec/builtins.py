@@ -13,9 +13,11 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
+from cuda_harness.build.pytorch.installation import ABSENT
 from cuda_harness.errors import CaseError
 from cuda_harness.spec.case import Reference
 from cuda_harness.spec.span import shown
+from cuda_harness.spec.tensors import tensor
 
 DTYPES: dict[str, Any] = {
     **{f"{kind}{bits}": getattr(np, f"{kind}{bits}") for kind in ("int", "uint") for bits in (8, 16, 32, 64)},
@@ -48,7 +50,14 @@ def struct(*members: Any) -> Struct:
     return Struct(members)
 
 
-HELPERS: dict[str, Any] = {"np": np, "cdiv": cdiv, "next_pow2": next_pow2, "struct": struct, **DTYPES}
+HELPERS: dict[str, Any] = {
+    "np": np,
+    "cdiv": cdiv,
+    "next_pow2": next_pow2,
+    "struct": struct,
+    "tensor": tensor,
+    **DTYPES,
+}
 
 
 @cache
@@ -68,6 +77,8 @@ def describe_exception(error: BaseException, reference: Reference | None) -> tup
             "a debugger cannot start in the process that runs the examples",
             f"{trail}\n\n{_DEBUGGER_HINT}".strip(),
         )
+    if isinstance(error, ModuleNotFoundError) and error.name == "torch":
+        return ABSENT, trail
     if reference and (hint := _import_hint(error, reference)):
         trail += f"\n\n{hint}"
     return f"{type(error).__name__}: {error}".removesuffix(": "), trail

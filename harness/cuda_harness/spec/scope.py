@@ -16,6 +16,7 @@ from cuda_harness.spec.builtins import DTYPES, describe_exception, global_names
 from cuda_harness.spec.case import Case, Name, Variant
 from cuda_harness.spec.expression import DOLLAR, Expression
 from cuda_harness.spec.span import Span
+from cuda_harness.spec.tensors import without_tensor
 
 T = TypeVar("T")
 BufferLookup = Callable[[str], Any]
@@ -70,7 +71,8 @@ class Scope:
         names = self.bind(expression, buffers, rng)
         try:
             # Most are only names, and quieting NumPy takes longer than they do.
-            return (_quiet_eval if quiet and not expression.only_names else eval)(expression.code, names)
+            value = (_quiet_eval if quiet and not expression.only_names else eval)(expression.code, names)
+            return without_tensor(value) if buffers else value
         except (Exception, SystemExit) as error:
             raise self.raised(expression.span, error) from None
 

@@ -13,15 +13,24 @@ from cuda_harness import ptx
 from cuda_harness.build import cache
 from cuda_harness.build.compiled import LIBRARY_FILE, OBJECT_FILE, Compiled, HostCode
 from cuda_harness.build.compiler import compile_cubin, compile_object, compile_ptx
-from cuda_harness.build.host.units import kernel_names, renamed_ptx, renamings, units_of
+from cuda_harness.build.host.units import (
+    PYTORCH_STAND_IN,
+    kernel_names,
+    renamed_ptx,
+    renamings,
+    units_of,
+    with_its_functions,
+)
 from cuda_harness.build.program import Program
-from cuda_harness.build.toolchain import run_tool, toolchain
+from cuda_harness.build.pytorch import installation
+from cuda_harness.build.toolchain import BASE_ARCH, run_tool, toolchain
 from cuda_harness.errors import CaseError, Unavailable
 
 _HERE = Path(__file__).parent
 _LOADER = "libharness_loader.so"
 _LOADER_SOURCES = (_HERE / "loader.cpp", _HERE / "heap.cpp", _HERE / "trace.cpp")
 _REAL_RUNTIME = _HERE / "real_runtime.cpp"
+_PYTORCH_WRAPPERS = _HERE.parent / "pytorch" / "device.inc"
 _REGISTRATIONS = ("__cudaRegisterFunction", "__cudaRegisterVar")
 _UNDEFINED = re.compile(r"undefined reference to `([\w$.]+)'")
 _NVIDIA_LIBRARY = re.compile(
@@ -31,13 +40,21 @@ _NVIDIA_LIBRARY = re.compile(
 
 def compile_host(program: Program, arch: str, shipped: bool) -> Compiled:
     """`shipped` is optimised, on NVIDIA's runtime. Otherwise it has debug PTX, on the stand-in."""
-    traced = bool(program.calls) and not shipped
-    units = _each_unit(program, lambda unit: compile_object(unit, arch, not shipped, traced))
+    sources, traced = units_of(program), bool(program.calls) and not shipped
+    is_extension = PYTORCH_STAND_IN in sources
+
+    def compile_unit(unit: Program) -> Compiled:
+        if unit is PYTORCH_STAND_IN:  # One build of it serves all.
+            return compile_object(unit, BASE_ARCH, debug=True)
+        return compile_object(unit, arch, not shipped, traced, with_its_functions)
+
+    units = _each_unit(sources, compile_unit)
     return _joined(
         units,
         [_linker_flags(program.options), _archives(program), shipped],
-        lambda folder: _link(program, units, shipped, folder),
+        lambda folder: _link(program, units, shipped, is_extension, folder),
         shipped,
+        is_extension,
     )
 
 
@@ -50,17 +67,9 @@ def compile_debug(program: Program, arch: str) -> Compiled:
 
 def assemble_host(program: Program, arch: str) -> Compiled:
     """Only the device code, as it would ship."""
-    return _joined(
-        _each_unit(
-            program,
-            lambda unit: (
-                compile_object(unit, arch, debug=True) if unit.host_language else compile_cubin(unit, arch)
-            ),
-        ),
-        [],
-        lambda _: (),
-        shipped=True,
-    )
+    sources = [unit for unit in units_of(program) if not unit.host_language]
+    units = _each_unit(sources, lambda unit: compile_cubin(unit, arch))
+    return _joined(units, [], lambda _: (), shipped=True) if units else compile_debug(program, arch)
 
 
 def loader_path() -> Path:
@@ -82,13 +91,17 @@ def real_runtime_path(compiled: Compiled) -> Path:
     return path
 
 
-def _each_unit(program: Program, compile_unit: Callable[[Program], Compiled]) -> list[Compiled]:
+def _each_unit(units: Sequence[Program], compile_unit: Callable[[Program], Compiled]) -> list[Compiled]:
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        return list(pool.map(compile_unit, units_of(program)))
+        return list(pool.map(compile_unit, units))
 
 
 def _joined(
-    units: list[Compiled], key: list[object], link: Callable[[Path], Sequence[str]], shipped: bool
+    units: list[Compiled],
+    key: list[object],
+    link: Callable[[Path], Sequence[str]],
+    shipped: bool,
+    is_extension: bool = False,
 ) -> Compiled:
     if not any(Path(unit.library_dirs[0], "cuda_runtime.h").exists() for unit in units):
         raise CaseError("none of the files is CUDA: nvcc goes by the ending .cu")
@@ -115,7 +128,7 @@ def _joined(
             {short[entry]: kernel for entry, kernel in kernels.items()},
             symbols,
             tuple(mutable),
-            HostCode(tuple(link(folder)), tuple(names), shipped),
+            HostCode(tuple(link(folder)), tuple(names), shipped, is_extension),
         )
         cache.store(folder, joined)
 
@@ -132,7 +145,9 @@ def _archives(program: Program) -> list[bytes]:
     return [file.read_bytes() for file in files if file.is_file()]
 
 
-def _link(program: Program, units: Sequence[Compiled], shipped: bool, folder: Path) -> list[str]:
+def _link(
+    program: Program, units: Sequence[Compiled], shipped: bool, is_extension: bool, folder: Path
+) -> list[str]:
     """Whatever nothing defines becomes a call of Python, by its position in the list that is returned."""
     objects: list[str | Path] = [
         shutil.copy(unit.folder / OBJECT_FILE, folder / f"unit{number}.o")
@@ -144,7 +159,7 @@ def _link(program: Program, units: Sequence[Compiled], shipped: bool, folder: Pa
         if not _NVIDIA_LIBRARY.fullmatch(flag.removeprefix("-l"))
     ]
     flags += [f"-Wl,-rpath,{flag[2:]}" for flag in flags if flag.startswith("-L")]
-    for source in (*_LOADER_SOURCES, *[_REAL_RUNTIME] * shipped):
+    for source in (*_LOADER_SOURCES, *[_REAL_RUNTIME] * shipped, *[_PYTORCH_WRAPPERS] * is_extension):
         flags += {f"-Wl,--wrap={name}" for name in re.findall(r"__wrap_(\w+)", source.read_text("utf-8"))}
     # All of its writable memory must be restorable, and no library loaded before it may lend it a symbol.
     flags += [f"-Wl,-T,{_HERE / 'library.ld'}", "-Wl,-z,norelro,-z,now,-Bsymbolic,-z,defs,--no-demangle"]
@@ -158,6 +173,7 @@ def _link(program: Program, units: Sequence[Compiled], shipped: bool, folder: Pa
         support,
     )
     libraries: list[str | Path] = [loader_path(), *([real_runtime_path(units[0])] if shipped else [])]
+    libraries += installation().libraries if is_extension else []
 
     def link(*more: str | Path) -> str:
         return _gxx(

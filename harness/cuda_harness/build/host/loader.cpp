@@ -28,8 +28,8 @@ constexpr uint64_t LAST_MAPPED_SLOT = 79;
 
 struct Stack {
     int64_t depth;
-    void *frames[48];
-    uintptr_t boundaries[48];  // Between one frame and the next.
+    void *frames[96];
+    uintptr_t boundaries[96];  // Between one frame and the next.
     void take(const void *top = nullptr);
 };
 
@@ -98,6 +98,8 @@ extern "C" {
 Exchange harness_exchange;
 int harness_is_first_run;
 void **harness_keepsake;
+void *harness_shared_keepsake;
+int harness_must_destruct;
 }
 
 namespace {
@@ -231,6 +233,7 @@ void harness_begin_run(Library *library) {
     }
     harness_is_first_run = !library->has_run;
     harness_keepsake = &library->keepsake;
+    harness_must_destruct = false;
     library->has_run = true;
     srand(1);
     exchange.how = RETURNED;
@@ -244,7 +247,7 @@ void harness_call(Entry entry, uint64_t first, uint64_t second) {
 }
 
 void harness_end_run() {
-    if (exchange.how == SIGNALLED) destructors.clear();
+    if (exchange.how == SIGNALLED && !harness_must_destruct) destructors.clear();
     while (!destructors.empty()) {
         const Destructor last = destructors.back();
         destructors.pop_back();
@@ -252,6 +255,9 @@ void harness_end_run() {
     }
     fflush(nullptr);
 }
+
+void harness_note_throw() { last_throw.take(); }
+void harness_end_by_exception(const char *text) { note_ending(THREW, 0, text, &last_throw); }
 
 uint64_t harness_dispatch(uint32_t function, const uint64_t *arguments) {
     std::unique_lock lock(one_call_at_a_time);
@@ -281,7 +287,7 @@ void __wrap___assert_fail(const char *condition, const char *, unsigned, const c
 }
 
 void __wrap___cxa_throw(void *object, std::type_info *type, void (*destructor)(void *)) {
-    last_throw.take();
+    harness_note_throw();
     abi::__cxa_throw(object, type, destructor);
 }
 

@@ -13,6 +13,13 @@ uint64_t harness_dispatch(uint32_t function, const uint64_t *arguments);
 extern int harness_is_first_run;
 /* The one word of the running library that is not reset between runs. */
 extern void **harness_keepsake;
+/* And one for all libraries. */
+extern void *harness_shared_keepsake;
+/* Set in a run whose destructors must run even after a crash, as they undo what it told another library. */
+extern int harness_must_destruct;
+/* For exceptions that another library throws: where one is made, and that nothing has caught it. */
+void harness_note_throw(void);
+void harness_end_by_exception(const char *text);
 
 /* Every argument of a CUDA call is an integer or a pointer, and a dim3 travels as two. Reading more of them
  * than were passed only looks at the caller's stack, so one signature serves all. */

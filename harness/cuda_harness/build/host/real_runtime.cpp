@@ -12,6 +12,7 @@ int __real_cudaMalloc(void **, size_t);
 int __real_cudaMallocManaged(void **, size_t, unsigned);
 int __real_cudaMallocPitch(void **, size_t *, size_t, size_t);
 int __real_cudaFree(void *);
+int __real_cudaFreeAsync(void *, void *);
 void **__real___cudaRegisterFatBinary(void *);
 void __real___cudaRegisterFatBinaryEnd(void **);
 void __real___cudaUnregisterFatBinary(void **);
@@ -103,6 +104,9 @@ int __wrap_cudaMallocPitch(void **pointer, size_t *pitch, size_t width, size_t h
 }
 
 int __wrap_cudaFree(void *pointer) { return live.erase(pointer), __real_cudaFree(pointer); }
+
+// What cudaMalloc gave is in no pool that could keep it until the stream is ready.
+int __wrap_cudaFreeAsync(void *pointer, void *stream) { return live.count(pointer) ? __wrap_cudaFree(pointer) : __real_cudaFreeAsync(pointer, stream); }
 
 int __wrap_cudaFuncSetAttribute(const void *kernel, int attribute, int value) {
     Attributes first;

@@ -9,10 +9,20 @@ from msgspec.structs import replace
 
 from cuda_harness import ptx
 from cuda_harness.build.compiled import Compiled, read_ptx
+from cuda_harness.build.compiler import needs_pytorch
+from cuda_harness.build.declarations import declarations
 from cuda_harness.build.lexing import COMMENT_OR_STRING
 from cuda_harness.build.program import HostFunction, Program
+from cuda_harness.build.pytorch.installation import HERE
 
+PYTORCH_STAND_IN = Program(
+    HERE / "stand_in.cpp",
+    options=("-Xcompiler=-fno-access-control",),
+    has_host_code=True,
+    is_in_an_extension=True,
+)
 _LONGEST_NAME = 60
+_NOT_FOR_A_CASE = re.compile(r"\b(?:main$|operator$|__|PyInit_|pybind11_|\w*TORCH_LIBRARY_)")
 
 
 def units_of(program: Program) -> list[Program]:
@@ -29,8 +39,34 @@ def units_of(program: Program) -> list[Program]:
         )
         for source in sources
     ]
+    if any(map(needs_pytorch, units)):
+        units = [*map(_in_an_extension, units), PYTORCH_STAND_IN]
     # Those with device code first, as they number themselves in the order of their constructors.
     return sorted(units, key=lambda unit: bool(unit.host_language))
+
+
+def _in_an_extension(unit: Program) -> Program:
+    """No call shapes its build, but for one that needs a template instantiated."""
+    instances = sorted({call.name for call in unit.calls if "<" in call.name})
+    offers = tuple(instances) if needs_pytorch(unit) and not _is_on_the_stable_abi(unit) else None
+    return replace(unit, calls=(), is_in_an_extension=True, offers=offers)
+
+
+def _is_on_the_stable_abi(unit: Program) -> bool:
+    """Such a file may not include ATen."""
+    return any(re.search("TORCH_STABLE_ONLY|TORCH_TARGET_VERSION", each) for each in unit.options)
+
+
+def with_its_functions(unit: Program) -> Program:
+    """Offering all that it defines. Finding them takes a run of the preprocessor."""
+    if unit.offers is None:
+        return unit
+    names = (
+        each.name
+        for each in declarations(unit)
+        if not (each.is_kernel or each.template or each.is_qualified or _NOT_FOR_A_CASE.search(each.name))
+    )
+    return replace(unit, offers=(*unit.offers, *dict.fromkeys(names)))
 
 
 def renamings(units: Sequence[Compiled]) -> list[dict[str, str]]:
