@@ -23,6 +23,8 @@ _INCLUDED_HEADER = re.compile(rb'#\s*include\w*\s*[<"]([^>"\n]+)')
 _WORD = re.compile(r""""([^"]*)"|'([^']*)'|(\S+)""")
 _LANDMARKS = ("/cuda_runtime_api.h", "/c10/macros/Macros.h", "/Python.h")
 """A header of each library that may lie anywhere, with the toolkit first."""
+_GENERATED_BY_PYTORCH = "/torch/include/ATen/ops/"
+"""Thousands of headers, which change only with the rest of it."""
 _OPTIONS_FILE_FLAGS = ("-optf", "--options-file")
 
 
@@ -42,7 +44,7 @@ class Dependencies:
     @classmethod
     def of(cls, listing: Path, output: str, wrapper: str, options: Sequence[str]) -> Self:
         """`listing` is the compile's make rule, and `output` what it printed."""
-        listed = _prerequisites(listing)
+        listed = [name for name in _prerequisites(listing) if _GENERATED_BY_PYTORCH not in name]
         # nvcc misspells some names, such as those with a backslash.
         included = [name for name in listed if os.path.isabs(name) and os.path.isfile(name)]
         library_dirs = library_dirs_of(included)
