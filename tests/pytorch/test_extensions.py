@@ -116,7 +116,7 @@ def test_a_fault_is_found_at_its_line_and_leaves_no_trace(lab, call, expect, ver
     [
         ("y = scael(x)", "no function 'scael'(?s:.*)Did you mean 'scale'"),
         ("y = scale(x, 1, 2)", "takes 2 arguments, but gets 3"),
-        ("y = scale(2, x)", "argument 1 does not fit its parameter, which is a tensor"),
+        ("y = scale(2, 2)", "argument 1 does not fit its parameter, which is a tensor"),
         ("y = times(x, x)", "argument 2 does not fit its parameter, which is a number"),
         ("add_on_the_cpu(host(z), 256)", "argument 2 .* an integer that cannot hold it"),
         ("by_pointers(x, wide, n, stream)", "argument 2 .* a pointer to another type"),
