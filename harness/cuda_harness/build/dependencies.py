@@ -21,6 +21,10 @@ _TESTED_HEADER = re.compile(rb'(?i)has_include\w*\s*\(\s*[<"]([^>"\n]+)')
 _COMPUTED_TEST = re.compile(rb'(?i)has_include\w*+(?!\s*\(\s*[<"]|\s*\))')
 _INCLUDED_HEADER = re.compile(rb'#\s*include\w*\s*[<"]([^>"\n]+)')
 _WORD = re.compile(r""""([^"]*)"|'([^']*)'|(\S+)""")
+_LANDMARKS = ("/cuda_runtime_api.h", "/c10/macros/Macros.h", "/Python.h", "/pycuda-complex.hpp")
+"""A header of each library that may lie anywhere, with the toolkit first."""
+_GENERATED_BY_PYTORCH = "/torch/include/ATen/ops/"
+"""Thousands of headers, which change only with the rest of it."""
 _OPTIONS_FILE_FLAGS = ("-optf", "--options-file")
 
 
@@ -40,7 +44,7 @@ class Dependencies:
     @classmethod
     def of(cls, listing: Path, output: str, wrapper: str, options: Sequence[str]) -> Self:
         """`listing` is the compile's make rule, and `output` what it printed."""
-        listed = _prerequisites(listing)
+        listed = [name for name in _prerequisites(listing) if _GENERATED_BY_PYTORCH not in name]
         # nvcc misspells some names, such as those with a backslash.
         included = [name for name in listed if os.path.isabs(name) and os.path.isfile(name)]
         library_dirs = library_dirs_of(included)
@@ -72,8 +76,10 @@ class Dependencies:
 
 
 def library_dirs_of(included: Sequence[str]) -> tuple[str, ...]:
-    toolkit = [str(Path(file).parent) for file in included if file.endswith("/cuda_runtime.h")]
-    return (*toolkit, "/usr/include", "/usr/lib", str(cache.root()))
+    found = (file.removesuffix(each) for each in _LANDMARKS for file in included if file.endswith(each))
+    # Those that are included as system headers have their links resolved.
+    spellings = (spelling for folder in found for spelling in (folder, os.path.realpath(folder)))
+    return (*dict.fromkeys(spellings), "/usr/include", "/usr/lib", str(cache.root()))
 
 
 def _prerequisites(listing: Path) -> list[str]:
