@@ -72,6 +72,17 @@ def test_a_long_test_shows_progress_now_and_then():
     assert lines == ["ramp: 2 examples in 30.0 s, 1 failing, now at n=1"]
 
 
+def test_a_long_compile_shows_progress_too():
+    lines, seconds = [], [0, 14, 15, 16, 30]
+    progress = Progress("ramp", lines.append, clock=iter(seconds).__next__)
+    for so_far in seconds[1:]:
+        progress.compiling(so_far)
+    assert [line.partition(" so far")[0] for line in lines] == [
+        "ramp: compiling for 15.0 s",
+        "ramp: compiling for 30.0 s",
+    ]
+
+
 def test_flags_beat_the_configuration_and_its_paths_start_at_its_folder(project):
     project.write("pytest.ini", "[pytest]\ncuda_timeout=3\ncuda_memory=1MB\ncuda_nvcc_options=-Iinclude -DX")
     project.write("test_settings.py", PRINTS_SETTINGS)

@@ -82,6 +82,7 @@ class Executor:
                 reproduce=reproduce_command(item),
                 first=self._saved.recall(test_id, case.size_names),
                 progress=after_example,
+                while_compiling=progress.compiling,
             )
         except Interrupted as interruption:
             self._hand_over_partial(item, interruption.record)

@@ -11,6 +11,7 @@ from cuda_harness.report.record import ExampleRecord
 from cuda_harness.report.words import counted, duration, sizes_text
 
 SECONDS_BETWEEN_LINES = 30
+SECONDS_OF_A_LONG_COMPILE = 15
 
 
 class Progress:
@@ -34,6 +35,12 @@ class Progress:
                 f"{self._name}: {counted(self._examples, 'example')} in {duration(now - self._started)}, "
                 f"{self._failing:,} failing, now at {sizes_text(example.sizes)}"
             )
+
+    def compiling(self, seconds: float) -> None:
+        now = self._clock()
+        if min(seconds, now - self._last_said) >= SECONDS_OF_A_LONG_COMPILE:
+            self._last_said = now
+            self._say(f"{self._name}: compiling for {duration(seconds)} so far; later runs reuse the build")
 
 
 def say_past_capture(config: pytest.Config, line: str) -> None:

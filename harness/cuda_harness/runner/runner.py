@@ -56,11 +56,13 @@ class Runner:
         reproduce: str,
         first: Sequence[Mapping[str, int]] = (),
         progress: Progress | None = None,
+        while_compiling: Callable[[float], None] = lambda _: None,
     ) -> TestRecord:
         """`reproduce` is the command that runs this test; `first` are sizes that failed before."""
         record = TestRecord(test_id, case.name, variant, Outcome.SKIPPED, description=case.description)
         started = time.monotonic()
         try:
+            self._open()[1].while_compiling = while_compiling
             self._investigate(record, self._case_search(case, variant, progress), first, reproduce)
         except CannotRun as reason:
             record.outcome, record.reason = Outcome.SKIPPED, str(reason)

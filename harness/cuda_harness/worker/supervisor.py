@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,6 +48,8 @@ class Worker:
         self._timeouts = {**_PATIENCE, **timeouts}
         self._prefix = prefix
         self._process: _Process | None = None
+        self.while_compiling: Callable[[float], None] = lambda _: None
+        """Is told again and again how many seconds a compile has taken so far."""
 
     def ready(self) -> Ready:
         return self._running().ready
@@ -75,7 +77,9 @@ class Worker:
         if self._process and not self._process.alive:
             self.close()
         if self._process is None:
-            self._process = _Process(self._prefix, self._timeouts)
+            self._process = _Process(
+                self._prefix, self._timeouts, lambda so_far: self.while_compiling(so_far)
+            )
             try:
                 self._process.greet(self._start)
             except BaseException:
@@ -87,7 +91,10 @@ class Worker:
 class _Process:
     ready: Ready
 
-    def __init__(self, prefix: Sequence[str], timeouts: Mapping[Phase, float]) -> None:
+    def __init__(
+        self, prefix: Sequence[str], timeouts: Mapping[Phase, float], while_compiling: Callable[[float], None]
+    ) -> None:
+        self._while_compiling = while_compiling
         self._timeouts = timeouts
         self._test: Test | None = None
         self._output = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
@@ -157,6 +164,8 @@ class _Process:
             elif time.monotonic() - since > (limit := self._timeouts.get(phase, float("inf"))):
                 how = f"was stopped after {limit:g} s"
                 raise WorkerLost(how, phase, launch, self._status.take_output(), timed_out=True)
+            elif phase is Phase.COMPILE:
+                self._while_compiling(time.monotonic() - since)
         with suppress(EOFError, ConnectionError):
             if answered or self._channel.wait(0):
                 return self._channel.receive()
