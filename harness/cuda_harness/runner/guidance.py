@@ -5,7 +5,7 @@ two sizes says where they will meet, and bisection finds the first size that rea
 further lines, so a branch behind a branch is found too.
 """
 
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from enum import Enum, auto
 from functools import partial
@@ -69,31 +69,28 @@ class Guide:
         self._by_data: set[int] = set()
         """The places whose operands change with the data."""
         self._reached: set[Goal] = set()
-        self._lines: deque[_Line] = deque()
+        self._lines: list[_Line] = []
 
     def explore(self) -> Guidance:
         space, found = self._space, self._found
         self._add_lines(space.settle(space.diagonal(2), 0) or space.anchor, None)
         if len(space.axes) > 1:
-            diagonal = _Line(
-                lambda value: space.settle(space.diagonal(value), 0),
-                None,
-                min(space.lowest),
-                max(space.highest),
-            )
-            self._lines.append(diagonal)
-        lines = list(self._lines)
-        for line in lines:
+            self._lines.append(_Line(self._on_the_diagonal, None, min(space.lowest), max(space.highest)))
+        for (
+            line
+        ) in self._lines:  # First all, so that a size which is steady on one is not taken for a constant.
             self._begin(line)
-        while self._lines and not self._studies.is_spent:
-            lines.append(line := self._lines.popleft())
+        for line in self._lines:  # It grows meanwhile.
             self._begin(line)
             self._pursue(line)
-        for line in lines:
+        for line in self._lines:
             found.strides.update(self._strides(line))
             found.limits.update(self._constants(line))
         strides, limits = (set(nlargest(_MOST_LEARNT, each)) for each in (found.strides, found.limits))
         return Guidance(strides, limits, found.edges[:_MOST_LEARNT])
+
+    def _on_the_diagonal(self, value: int) -> Sizes | None:
+        return self._space.settle(self._space.diagonal(value), 0)
 
     def _add_lines(self, through: Sizes, but: int | None) -> None:
         def along(axis: int, value: int) -> Sizes | None:
@@ -104,21 +101,14 @@ class Guide:
                 self._lines.append(_Line(partial(along, at), at, axis.low, axis.high))
 
     def _begin(self, line: _Line) -> None:
-        if line.tried:
+        if line.tried or self._studies.is_spent:
             return
         for value in _FIRST_VALUES:
             self._look(line, max(value, line.low + value - 2))
-        middle = sorted(line.seen)[-2:][:1]
-        for sizes in filter(None, map(line.sizes_at, middle)):
-            usual, other = (
-                self._seen[sizes] or {},
-                self._studies.decisions(sizes, Scenario(DataKind.POSITIVE)),
-            )
-            self._by_data.update(
-                place
-                for place in (usual | other if other else ())
-                if usual.get(place) != (other or {}).get(place)
-            )
+        for value in sorted(line.seen)[-2:][:1]:
+            usual, sizes = line.seen[value], line.sizes_at(value)
+            if sizes and (other := self._studies.decisions(sizes, Scenario(DataKind.POSITIVE))):
+                self._by_data.update(place for place in usual | other if usual.get(place) != other.get(place))
 
     def _look(self, line: _Line, value: int) -> bool:
         """Whether it learnt anything."""
@@ -165,14 +155,21 @@ class Guide:
         first = next((value for value, each in course if outcome.is_in(each)), None)
         guesses = list(_meetings([each for each in course if first is None or each[0] < first], outcome))
         if first is None:
-            within = [guess for guess in guesses if line.low <= guess <= line.high]
-            if any(self._look(line, guess) for guess in (*within, *self._in_step(line, course, within))):
-                return True
-            # Too large to study. A size that two pairs of others agree on will do.
-            for guess in (each for each in within if within.count(each) > 1 and each > max(line.seen)):
-                self._note_edge(line, goal, guess - 1, guess)
-                break
-            return False
+            return self._seek(line, goal, [guess for guess in guesses if line.low <= guess <= line.high])
+        return self._narrow_down(line, goal, first, guesses)
+
+    def _seek(self, line: _Line, goal: Goal, guesses: list[int]) -> bool:
+        course = line.course(goal[0])
+        if any(self._look(line, guess) for guess in (*guesses, *self._in_step(line, course, guesses))):
+            return True
+        # Too large to study. A size that two pairs of others agree on will do.
+        if agreed := [each for each in guesses if guesses.count(each) > 1 and each > max(line.seen)]:
+            self._note_edge(line, goal, agreed[0] - 1, agreed[0])
+        return False
+
+    def _narrow_down(self, line: _Line, goal: Goal, first: int, guesses: list[int]) -> bool:
+        """`first` is the least value that has reached it so far."""
+        place, outcome = goal
         before = max((value for value in line.seen if value < first), default=None)
         if before is None or first <= _SWEPT_ANYWAY:
             self._reached.add(goal)
