@@ -49,6 +49,7 @@ def test_size_that_only_the_code_knows_is_found(lab, name, smallest, pattern):
 def test_sizes_that_keep_a_remainder_are_tried_for_what_lies_behind_it(cpu_lab):
     record = cpu_lab.search(case_of(cpu_lab, "threshold_behind_a_remainder"), variant=1)
     assert record.smallest.sizes["n"] == 3 * 5551 + 77
+    assert record.pattern is None or eval(record.pattern, {"n": 4 * 5551 + 77, "rows": 1})
 
 
 def test_the_spec_alone_does_not_lead_there(cpu_lab):

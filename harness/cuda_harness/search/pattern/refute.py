@@ -160,12 +160,8 @@ def _challenges(history: History, formula: Formula, ceiling: float, rng: Random)
     turns = zip(cycle(range(len(formula.comparisons))), starts, strict=False)
     edges = fresh(chain.from_iterable(_edge(space, formula, *turn, rng) for turn in turns))
     regions = chain.from_iterable(zip_longest(*(fresh(iter(group)) for group in by_truths.values())))
-    return fresh(
-        chain(
-            _exactly_at_limits(history, formula),
-            chain.from_iterable(zip_longest(edges, filter(None, regions))),
-        )
-    )
+    pointed = chain(_exactly_at_limits(history, formula), _a_stride_further(history))
+    return fresh(chain(pointed, chain.from_iterable(zip_longest(edges, filter(None, regions)))))
 
 
 def _exactly_at_limits(history: History, formula: Formula) -> Iterator[Sizes]:
@@ -177,6 +173,19 @@ def _exactly_at_limits(history: History, formula: Formula) -> Iterator[Sizes]:
         factors = (2**power for power in range(bound.bit_length()) if bound % 2**power == 0)
         pairs = (replaced(replaced(failure, i, bound // factor + extra), j, factor) for factor in factors)
         yield from islice((sizes for sizes in pairs if sizes in space), 1)
+
+
+def _a_stride_further(history: History) -> Iterator[Sizes]:
+    """A failure that stands alone may be the first with its remainder."""
+    space = history.space
+    for failures in (each for each in history.failures.values() if len(each) < _FEWEST_CHALLENGES):
+        last = max(failures, key=space.order)
+        moved = (
+            replaced(last, i, last[i] + step)
+            for i, axis in enumerate(space.axes)
+            for step in axis.strides[-2:]
+        )
+        yield from (sizes for sizes in moved if sizes in space)
 
 
 def _vary_the_passes(history: History, formula: Formula, work_budget: WorkBudget) -> None:
