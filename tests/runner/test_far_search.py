@@ -12,12 +12,13 @@ __global__ void stretch(const float* x, float* y, int n) {
     for (int i = threadIdx.x; i < n; i += blockDim.x) y[i] = x[i * n / n];
 }
 
-__global__ void clear(float* y, int n) {
+template <class Length> __global__ void clear(float* y, Length n) {
     long long i = blockIdx.x * 256ll + threadIdx.x;
     if (i < n) y[i] = 0;
 }
 
-void clear_all(float* y, long long n) { clear<<<(n + 255) / 256, 256>>>(y, n); }
+void pass_an_int(float* y, long long n) { clear<int><<<(n + 255) / 256, 256>>>(y, n); }
+void keep_an_int(float* y, long long n) { clear<long long><<<(n + 255) / 256, 256>>>(y, int(n)); }
 """
 SPEC = """
 sizes:
@@ -90,15 +91,16 @@ def test_overflow_in_a_full_example_comes_before_its_effect(lab, source):
     assert (failure.verdict, failure.sizes) == ("index-overflow", {"n": 46342})
 
 
-def test_length_that_host_code_passes_as_an_int(cpu_lab, source):
+@pytest.mark.parametrize("function", ["pass_an_int", "keep_an_int"])
+def test_length_that_host_code_narrows(cpu_lab, source, function):
     spec = """
         sizes:
           n: {min: 1, max: 2**32 + 1000}
         outputs:
           y: float32[n]
-        call: clear_all(y, n)
+        call: FUNCTION(y, n)
         expect:
           y: 0
     """
-    smallest = cpu_lab.search(cpu_lab.case(spec, source), **LITTLE).smallest
+    smallest = cpu_lab.search(cpu_lab.case(spec.replace("FUNCTION", function), source), **LITTLE).smallest
     assert (smallest.verdict, smallest.sizes) == ("index-overflow", {"n": 2**31})

@@ -141,9 +141,10 @@ static bool is_a_length(s64 value) {
     return false;
 }
 
-/* Host code that passes a length as an int has wrapped it on the way. */
-Tag ptx_trace_argument(u32 value, Culprit culprit) {
-    return is_a_length(value) ? tag_of(CONVERT, value, value, NULL, 0, culprit) : 0;
+/* Host code that keeps a length in an int has wrapped it on the way. */
+Tag ptx_trace_argument(u64 value, pred is_wide, Culprit culprit) {
+    if ((is_wide && (s64)value != (s32)value) || !is_a_length((u32)value)) return 0;
+    return tag_of(CONVERT | is_wide * WIDE_RESULT, value, (u32)value, NULL, 0, culprit);
 }
 
 INLINE bool holds(Operation operation, s64 first, s64 second) {

@@ -21,7 +21,7 @@ typedef u32 Culprit;
 
 EXPORT Tag ptx_trace(u32 form, u64 result, u64 first, Tag first_tag, u64 second, Tag second_tag, Culprit culprit);
 EXPORT void ptx_trace_comparison(u32 form, u64 first, Tag first_tag, u64 second, Tag second_tag, Culprit place);
-EXPORT Tag ptx_trace_argument(u32 value, Culprit culprit);
+EXPORT Tag ptx_trace_argument(u64 value, pred is_wide, Culprit culprit);
 /* Before an access. Returns where to carry it out. */
 EXPORT u64 ptx_trace_address(u64 base, Tag tag, s64 offset, u32 width, pred is_write, Site site);
 EXPORT void ptx_guess(void);

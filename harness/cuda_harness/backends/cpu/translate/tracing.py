@@ -161,10 +161,11 @@ class TracedWriter(FunctionWriter):
         for at, each in enumerate(elements(instruction.operands[is_write])):
             place = f"{scope.name(name)} + {offset + size * at}, {size}"
             if name in scope.kernel_offsets:
-                argument = (
-                    f"ptx_trace_argument({scope.read(each, 'u32')}, {tags.culprit(scope, instruction)})"
+                value, culprit = scope.read(each, "u64"), tags.culprit(scope, instruction)
+                argument = f"ptx_trace_argument({value}, {int(size == 8)}, {culprit})"
+                code += tags.assign(
+                    scope, each, argument if instruction.modifiers[-1] in ("u32", "u64") else "0"
                 )
-                code += tags.assign(scope, each, argument if instruction.modifiers[-1] == "u32" else "0")
             elif scope.variables[name].count is None:
                 held = tags.name(scope, name)
                 code += f"{held} = {tags.of(scope, each)};" if is_write else tags.assign(scope, each, held)
