@@ -43,8 +43,8 @@ def measure() -> Iterator[Row]:
         workload = Workload(folder, sizes, backend)
         builds, name = workload.builds, workload.case.name
         plain[name] = _milliseconds(workload, builds.main, batch=20)
-        fast[name] = _milliseconds(workload, builds.bounds_checker(optimized=True), batch=20)
-        exact = _milliseconds(workload, builds.bounds_checker(optimized=False), batch=1)
+        fast[name] = _milliseconds(workload, builds.bounds_checker(screening=True), batch=20)
+        exact = _milliseconds(workload, builds.bounds_checker(screening=False), batch=1)
         ratios = f"checked {fast[name] / plain[name]:.2f}x, checked `-G` {exact / plain[name]:.1f}x"
         at = ", ".join(f"{size}={value}" for size, value in sizes.items())
         yield Row(f"{name}, {at}", f"plain {plain[name]:.3f} ms, {ratios}")

@@ -18,7 +18,6 @@ LONG_ON_THE_STAND_IN = (
     "tests/runner/",
     "tests/example/test_judging_values.py",
     "tests/example/test_own_rounding.py",
-    "test_the_optimised_build_notices_too[runaway]",
     "test_a_correct_case_passes_after_a_crashing_and_a_hanging_one",
 )
 """Whole searches, and what judges values alike on every back end."""

@@ -59,6 +59,7 @@ class Check(StrEnum):
     VALUES = "values"
     BOUNDS = "bounds"
     BOUNDS_OPTIMIZED = "bounds-optimized"
+    """Only in stored results."""
     GUARD_BANDS = "guard-bands"
     RACES = "races"
     BARRIERS = "barriers"

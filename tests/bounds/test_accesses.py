@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from cuda_harness.example.request import Bounds
+from cuda_harness.example.request import Bounds, DataKind
 from cuda_harness.findings import Check, Verdict
 from tests.lab import failures, line_of
 
@@ -52,7 +52,6 @@ BUGS = {
     "asserts": (Verdict.DEVICE_ASSERT, "failed the assertion `I + over < 64`", 63),
 }
 INNOCENT = ["widened_load", "tests_alignment"]
-ONLY_IN_DEBUG_CODE = {"unused_read", "local_array", "null_pointer"}
 
 
 def case_for(lab, kernel):
@@ -115,24 +114,19 @@ def test_a_failure_carries_what_the_kernel_printed_once(lab):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("kernel", [name for name in BUGS if name not in ONLY_IN_DEBUG_CODE])
-def test_the_optimised_build_notices_too(gpu_lab, kernel):
+@pytest.mark.parametrize("kernel", BUGS)
+def test_the_screening_build_notices_too(gpu_lab, kernel):
     case = case_for(gpu_lab, kernel)
-    reply = gpu_lab.examine(case, {"over": 1}, bounds=Bounds.OPTIMIZED)
+    request = {"bounds": Bounds.SCREEN, "races": False, "kinds": [DataKind.MIXED]}
+    reply = gpu_lab.examine(case, {"over": 1}, **request)
     assert reply.verdict is BUGS[kernel][0], reply
     assert failures(reply)[0].locations
+    assert not reply.work.cost_a_worker
 
-    twin = gpu_lab.examine(case, {"over": 0}, bounds=Bounds.OPTIMIZED)
+    twin = gpu_lab.examine(case, {"over": 0}, **request)
     assert twin.verdict is Verdict.PASS, twin
-    assert Check.BOUNDS_OPTIMIZED in twin.checks
-    assert Check.BOUNDS not in twin.checks, "the optimised build raised an alarm that had to be cleared"
-
-
-@pytest.mark.gpu
-def test_an_alarm_of_the_optimised_build_is_cleared_by_the_debug_one(gpu_lab):
-    reply = gpu_lab.examine(case_for(gpu_lab, "widened_load"), {"over": 0}, bounds=Bounds.OPTIMIZED)
-    assert reply.verdict is Verdict.PASS, reply
-    assert {Check.BOUNDS_OPTIMIZED, Check.BOUNDS} <= reply.checks, "there was no alarm to clear"
+    assert Check.BOUNDS in twin.checks
+    assert twin.work.executions == 2, "it raised an alarm that the locating build had to clear"
 
 
 @pytest.mark.gpu

@@ -26,19 +26,19 @@ def test_the_race_checker_knows_every_instruction_that_nvcc_writes_for_them(arch
     assert translate(compiled.module(), [kernel.entry for kernel in compiled.kernels.values()]).refused == []
 
 
-@pytest.mark.parametrize("optimized", [False, True])
-def test_constant_memory_that_is_nearly_full_leaves_room_for_the_checks(tmp_path, optimized):
+@pytest.mark.parametrize("screening", [False, True])
+def test_constant_memory_that_is_nearly_full_leaves_room_for_the_checks(tmp_path, screening):
     source = tmp_path / "k.cu"
     source.write_text("__constant__ int c[15000]; __global__ void k(int* z) { *z = c[*z] + c[1]; }")
-    compiled = compile_ptx(Program(source, ("k",)), "80", debug=not optimized)
-    assert [array.nbytes for array in checked_build(compiled, "80", optimized).variables] == [60000]
+    compiled = compile_ptx(Program(source, ("k",)), "80", debug=True)
+    assert [array.nbytes for array in checked_build(compiled, "80", screening).variables] == [60000]
 
 
-@pytest.mark.parametrize("optimized", [False, True])
+@pytest.mark.parametrize("screening", [False, True])
 @pytest.mark.parametrize("arch", list(map(str, ARCHS)))
-def test_every_kind_of_access_assembles(arch, optimized):
-    compiled = compile_ptx(every_access(int(arch)), arch, debug=not optimized)
-    build = checked_build(compiled, arch, optimized)
+def test_every_kind_of_access_assembles(arch, screening):
+    compiled = compile_ptx(every_access(int(arch)), arch, debug=True)
+    build = checked_build(compiled, arch, screening)
     assert build.cubin.startswith(b"\x7fELF")
     assert {array.label for array in build.variables} == {"ones", "staging"}
     assert {Path(at.file) for at in build.sites if at} == {SOURCE}
@@ -48,4 +48,4 @@ def test_an_instruction_that_cannot_be_checked_is_refused_by_name(tmp_path):
     source = tmp_path / "texture.cu"
     source.write_text("__global__ void k(cudaTextureObject_t t, float* z) {\n*z = tex1Dfetch<float>(t, 0); }")
     with pytest.raises(Unsupported, match=r"tex\..* at .*texture.cu:2 cannot be bounds-checked"):
-        checked_build(compile_ptx(Program(source, ("k",)), "90", debug=False), "90", optimized=True)
+        checked_build(compile_ptx(Program(source, ("k",)), "90", debug=True), "90", screening=True)

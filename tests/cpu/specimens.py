@@ -12,7 +12,7 @@ from cuda_harness.backends.emulation import CpuBackend
 from cuda_harness.backends.monitor import Monitor
 from cuda_harness.build import Program
 from cuda_harness.example.examiner import Examiner
-from cuda_harness.example.request import Request
+from cuda_harness.example.request import Bounds, Request
 from cuda_harness.spec import load_case
 from tests.lab import failures
 
@@ -68,11 +68,11 @@ class Specimens:
                 marked.add(number)
 
     @cached_property
-    def _builds(self):
+    def builds(self):
         return self._backend.build(Program(self.source, tuple(self.marked_lines), arch=self.arch))
 
     def build(self, program):
-        return self._builds
+        return self.builds
 
     def examine(self, kernel, run, **request):
         expected = np.ravel(run.expected).tolist()
@@ -98,17 +98,20 @@ class Specimens:
         return findings[0]
 
 
-def failures_on_gpu(name, runs, arch=None):
-    """This opens a CUDA context, so tests call it in a process of its own."""
+def failures_on_gpu(name, runs, arch=None, screening=False):
+    """`screening` takes the values from that build. It opens a context, so it needs a process of its own."""
     from cuda_harness.backends.gpu import Gpu, GpuBackend
 
     device = Gpu()
     try:
         specimens = Specimens(name, GpuBackend(device), arch)
-        replies = {}
+        replies, request = {}, {}
+        if screening:
+            specimens.builds.main = specimens.builds.bounds_checker(screening=True)
+            request = {"bounds": Bounds.OFF, "races": False}
         for kernel, run in runs.items():
             print(kernel, flush=True)  # The last name is that of a kernel that hangs.
-            replies[kernel] = specimens.examine(kernel, run)
+            replies[kernel] = specimens.examine(kernel, run, **request)
         return {kernel: repr(reply) for kernel, reply in replies.items() if reply.verdict != "pass"}
     finally:
         device.context.pop()

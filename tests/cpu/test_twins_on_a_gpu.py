@@ -41,9 +41,26 @@ TWINS = {
 ARCHS = {"clusters.cu": "90", "pipelines.cu": "90a"}
 
 
+SCREENED = [
+    pytest.param(name, marks=() if name == "locals.cu" else pytest.mark.hardware)
+    for name in TWINS
+    if name not in ARCHS
+]
+
+
+def in_a_process(*arguments):
+    with get_context("spawn").Pool(1) as pool:  # Leaving it kills a kernel that hangs.
+        return pool.apply_async(failures_on_gpu, arguments).get(timeout=180)
+
+
 @pytest.mark.gpu
 @pytest.mark.hardware
 @pytest.mark.parametrize("name", TWINS)
 def test_twins_pass_on_a_gpu_too(name):
-    with get_context("spawn").Pool(1) as pool:  # Leaving it kills a kernel that hangs.
-        assert pool.apply_async(failures_on_gpu, (name, TWINS[name], ARCHS.get(name))).get(timeout=180) == {}
+    assert in_a_process(name, TWINS[name], ARCHS.get(name)) == {}
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", SCREENED)
+def test_the_screening_build_computes_the_same_and_raises_no_alarm(name):
+    assert in_a_process(name, TWINS[name], None, True) == {}

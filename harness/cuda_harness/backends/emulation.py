@@ -51,7 +51,7 @@ class CpuBuilds:
     def limits(self, kernel: str) -> Limits:
         return self._limits[kernel]
 
-    def bounds_checker(self, optimized: bool) -> None:
+    def bounds_checker(self, screening: bool) -> None:
         return None
 
     def race_checker(self) -> None:

@@ -63,8 +63,8 @@ class ScriptBuilds:
     def limits(self, kernel: str) -> Limits:
         return self.kernel_limits[kernel]
 
-    def bounds_checker(self, optimized: bool) -> Machine | None:
-        return self._checker(lambda builds: builds.bounds_checker(optimized))
+    def bounds_checker(self, screening: bool) -> Machine | None:
+        return self._checker(lambda builds: builds.bounds_checker(screening))
 
     def race_checker(self) -> Machine | None:
         return self._checker(lambda builds: builds.race_checker())

@@ -236,7 +236,7 @@ class Builds(Protocol):
 
     def limits(self, kernel: str) -> Limits: ...
 
-    def bounds_checker(self, optimized: bool) -> Machine | None:
+    def bounds_checker(self, screening: bool) -> Machine | None:
         """None where `main` checks bounds itself. Raises `Unsupported` where nothing can."""
 
     def race_checker(self) -> Machine | None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import cached_property
 from math import prod
 from pathlib import Path
@@ -18,6 +19,14 @@ from cuda_harness.ptx.ir import Function, Immediate, Module, Symbol, Variable
 PTX_FILE, CUBIN_FILE, OBJECT_FILE, LIBRARY_FILE = "kernel.ptx", "kernel.cubin", "kernel.o", "host.so"
 _BYTES = Type(Kind.STRUCT, itemsize=0, lanes=1, is_pointer=False, is_const=False)
 _USAGE = re.compile(r"entry function '(\S+)'.*?Used (\d+) registers(?:[^\n]*? (\d+) bytes smem)?", re.S)
+
+
+class Locals(Enum):
+    """How a function's local variables are laid out."""
+
+    IN_ONE_ARRAY = auto()
+    USERS_SEPARATE = auto()
+    ALL_SEPARATE = auto()
 
 
 @dataclass(frozen=True)
@@ -78,9 +87,9 @@ class Compiled:
     def shared_arrays(self) -> tuple[int, ...]:
         return tuple(nbytes for kernel in self.kernels.values() for nbytes in kernel.shared_arrays)
 
-    def module(self, separate_locals: bool = False) -> Module:
+    def module(self, locals_: Locals = Locals.IN_ONE_ARRAY) -> Module:
         files = sorted(self.folder.glob("*.ptx"))
-        first, *others = (self._parse(read_ptx(self.folder, file.name), separate_locals) for file in files)
+        first, *others = (self._parse(read_ptx(self.folder, file.name), locals_) for file in files)
         for other in others:
             first.variables |= other.variables
             first.functions |= {
@@ -88,10 +97,10 @@ class Compiled:
             }
         return first
 
-    def _parse(self, text: str, separate_locals: bool) -> Module:
+    def _parse(self, text: str, locals_: Locals) -> Module:
         module = ptx.parse(text, self.library_dirs)
-        if separate_locals:
-            ptx.separate_locals(module, text, self.library_dirs)
+        if locals_ is not Locals.IN_ONE_ARRAY:
+            ptx.separate_locals(module, text, self.library_dirs, locals_ is Locals.ALL_SEPARATE)
         return module
 
     @classmethod

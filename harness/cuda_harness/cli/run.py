@@ -146,7 +146,7 @@ def _build(program: Program, on_gpu: bool) -> tuple[Builds, Machine]:
 
         backend = GpuBackend(Gpu())
     builds = ScriptBuilds(backend, program.arch) if program.source.suffix == ".py" else backend.build(program)
-    return builds, builds.bounds_checker(optimized=False) or builds.main
+    return builds, builds.bounds_checker(screening=False) or builds.main
 
 
 def _tell(finding: Finding) -> None:

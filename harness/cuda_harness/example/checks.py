@@ -1,5 +1,6 @@
 """All the checks of an example, on one kind of data after another."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -14,11 +15,11 @@ from cuda_harness.example.audit import Auditor
 from cuda_harness.example.dtypes import Array
 from cuda_harness.example.excuses import excused
 from cuda_harness.example.execution import (
-    DEBUG,
     EMULATED,
-    OPTIMIZED,
+    LOCATING,
     PLAIN,
     POISON,
+    SCREENING,
     Build,
     Execution,
     Executions,
@@ -91,7 +92,7 @@ class ExampleChecks:
     def complete(self, reply: Reply) -> Reply:
         """With the checks that have run, and those that could not."""
         checks = self._checks - self._dropped.keys()
-        if checks & {Check.BOUNDS, Check.BOUNDS_OPTIMIZED}:
+        if Check.BOUNDS in checks:
             checks.discard(Check.GUARD_BANDS)
         return Reply(
             reply.findings,
@@ -119,24 +120,29 @@ class ExampleChecks:
 
     def _check_bounds(self) -> list[Finding]:
         try:
-            # Optimised code has accesses that the source has not, so only the debug build may accuse.
-            if self._request.bounds is Bounds.OPTIMIZED and not self._run_checked(OPTIMIZED):
+            if not self._executions.has(self._host, LOCATING):
                 return []
-            return self._run_checked(DEBUG)
+            is_cleared = self._request.bounds is Bounds.SCREEN and self._passes_the_screening()
+            findings = [] if is_cleared else self._locate()
         except Unsupported as cause:
             self._dropped[Check.BOUNDS] = str(cause)
             return []
+        self._checks.add(Check.BOUNDS)
+        self._stand_in = LOCATING if self._scope.case.calls else None
+        return findings
 
-    def _run_checked(self, build: Build) -> list[Finding]:
-        if not self._executions.has(self._host, build):
-            return []
-        result = self._executions.run(self._host, build)
-        self._checks |= result.checks
-        self._stand_in = build if self._scope.case.calls else None
-        if build is OPTIMIZED or not self._request.values or not spoils_values(result.findings):
+    def _passes_the_screening(self) -> bool:
+        with suppress(Unsupported):
+            has_it = self._executions.has(self._host, SCREENING)
+            return has_it and not self._executions.run(self._host, SCREENING).findings
+        return False
+
+    def _locate(self) -> list[Finding]:
+        result = self._executions.run(self._host, LOCATING)
+        if not self._request.values or not spoils_values(result.findings):
             return result.findings
         # The plain build would really make these accesses, so any values must come from this one.
-        return result.findings + self._check_values(build, result)
+        return result.findings + self._check_values(LOCATING, result)
 
     def _run_main(self, so_far: list[Finding]) -> list[Finding]:
         result = self._executions.run(self._host, PLAIN)

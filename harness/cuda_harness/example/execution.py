@@ -49,8 +49,8 @@ class Build(NamedTuple):
 
 
 PLAIN = Build(Phase.LAUNCH, lambda builds: builds.main)
-DEBUG = Build(Phase.CHECKED_LAUNCH, lambda builds: builds.bounds_checker(optimized=False))
-OPTIMIZED = Build(Phase.CHECKED_LAUNCH, lambda builds: builds.bounds_checker(optimized=True))
+LOCATING = Build(Phase.CHECKED_LAUNCH, lambda builds: builds.bounds_checker(screening=False))
+SCREENING = Build(Phase.CHECKED_LAUNCH, lambda builds: builds.bounds_checker(screening=True))
 EMULATED = Build(Phase.RACE_CHECK, lambda builds: builds.race_checker())
 ON_THE_CPU = Build(Phase.RACE_CHECK, lambda builds: builds.race_checker() or builds.main)
 """Whichever the back end is."""

@@ -78,9 +78,9 @@ class Scenario(NamedTuple):
 
 
 class Bounds(Enum):
-    DEBUG = auto()
-    OPTIMIZED = auto()
-    """Much faster. A finding is replayed on the debug build before it counts."""
+    LOCATE = auto()
+    SCREEN = auto()
+    """Much faster, but only raises an alarm. The locating build then says what is wrong, if anything is."""
     OFF = auto()
 
 
@@ -121,7 +121,7 @@ class Operand(NamedTuple):
 class Request(Struct, frozen=True, array_like=True):
     sizes: dict[str, int]
     kinds: tuple[DataKind, ...] = BASIC_KINDS
-    bounds: Bounds = Bounds.DEBUG
+    bounds: Bounds = Bounds.LOCATE
     values: bool = True
     races: bool = True
     """On a GPU, whether to run the CPU checker too."""

@@ -5,19 +5,23 @@ from pathlib import Path
 
 from cuda_harness import ptx
 from cuda_harness.build import Compiled, cache
-from cuda_harness.build.compiled import read_ptx
+from cuda_harness.build.compiled import Locals, read_ptx
 from cuda_harness.build.toolchain import run_tool, toolchain
 from cuda_harness.errors import Unsupported
 from cuda_harness.findings import Location
 from cuda_harness.instrument.arrays import Arrays
-from cuda_harness.instrument.debug import REPLACEMENTS, SITE_PARAMETER, Context, DebugRewriter
-from cuda_harness.instrument.optimized import OptimizedRewriter
+from cuda_harness.instrument.locating import REPLACEMENTS, SITE_PARAMETER, Context, LocatingRewriter
+from cuda_harness.instrument.screening import ScreeningRewriter
 from cuda_harness.instrument.tags import LINE_MARKS_NAME, STATE
 from cuda_harness.ptx.flow import source_lines
+from cuda_harness.ptx.forwarding import forward_pointers
+from cuda_harness.ptx.inlining import inline_small_functions
 from cuda_harness.ptx.ir import Module, Symbol, SymbolByte, Variable
 
 _CHECKS = Path(__file__).with_name("checks.cu")
 _CONSTANT_BYTES = 64 << 10
+_MOST_TO_SCREEN = 6 << 20
+"""Bytes of PTX."""
 
 
 @dataclass(frozen=True)
@@ -31,37 +35,40 @@ class TaggedArray:
 
 @dataclass(frozen=True)
 class CheckedBuild:
+    is_screening: bool
     sites: list[Location | None]
     variables: list[TaggedArray]
     shared_arrays: list[TaggedArray]
     shared_offsets: dict[str, dict[int, int]]
     """For each kernel, by its mangled name, and each id."""
-    least_shared: dict[str, int]
     source_lines: list[Location]
     cubin: bytes = b""
 
 
-def checked_build(compiled: Compiled, arch: str, optimized: bool, registers: int = 64) -> CheckedBuild:
+def checked_build(debug: Compiled, arch: str, screening: bool, registers: int = 64) -> CheckedBuild:
     def produce(folder: Path) -> None:
-        module = compiled.module()
-        build = instrument(module, [kernel.entry for kernel in compiled.kernels.values()], optimized)
+        entries = [kernel.entry for kernel in debug.kernels.values()]
+        module = debug.module(Locals.ALL_SEPARATE if screening else Locals.IN_ONE_ARRAY)
+        build = _instrument(module, entries, screening)
         _link(module, _checks(arch))
         cubin = _assemble(ptx.render(module), arch, registers, folder)
         cache.store(folder, replace(build, cubin=cubin))
 
+    if screening and sum(file.stat().st_size for file in debug.folder.glob("*.ptx")) > _MOST_TO_SCREEN:
+        raise Unsupported("the screening build would take longer to make than it could save")
     code = cache.code_digest("instrument", "ptx")
-    folder = cache.cached(
-        ["checked", compiled.digest, arch, optimized, registers, toolchain(), code], produce
-    )
+    folder = cache.cached(["checked", debug.digest, arch, screening, registers, toolchain(), code], produce)
     return cache.load(folder, CheckedBuild)
 
 
-def instrument(module: Module, entries: list[str], optimized: bool) -> CheckedBuild:
+def _instrument(module: Module, entries: list[str], screening: bool) -> CheckedBuild:
     """In place."""
     arrays = Arrays.of(module, entries)
     offsets = {entry: arrays.shared_offsets(module, entry) for entry in entries}
     lines = source_lines(module)
     _drop_unreachable(module, entries)
+    if screening:
+        _simplify(module, entries)
     sites: dict[Location | None, int] = {None: 0}
     context = Context(
         arrays,
@@ -71,12 +78,9 @@ def instrument(module: Module, entries: list[str], optimized: bool) -> CheckedBu
         shared_offsets=offsets,
         has_frames=any(each.space == "local" for f in module.functions.values() for each in f.variables),
     )
-    least_shared = {}
     for function in module.functions.values():
         if function.body is not None:
-            rewriter = (OptimizedRewriter if optimized else DebugRewriter)(function, context)
-            rewriter.rewrite()
-            least_shared[function.name] = rewriter.shared_span
+            (ScreeningRewriter if screening else LocatingRewriter)(function, context).rewrite()
         elif function.name not in (*REPLACEMENTS, "malloc", "free"):
             raise Unsupported(f"a call of {ptx.display_name(function.name)} cannot be bounds-checked")
     module.variables[LINE_MARKS_NAME] = Variable(
@@ -86,13 +90,22 @@ def instrument(module: Module, entries: list[str], optimized: bool) -> CheckedBu
         TaggedArray(arrays.ids[n], n, ptx.display_name(n), v.nbytes) for n, v in arrays.variables.items()
     ]
     return CheckedBuild(
+        is_screening=screening,
         sites=list(sites),
         variables=[array for array in tagged if not arrays.is_shared(array.name)],
         shared_arrays=[array for array in tagged if arrays.is_shared(array.name)],
         shared_offsets=offsets,
-        least_shared={entry: least_shared[entry] for entry in entries},
         source_lines=lines,
     )
+
+
+def _simplify(module: Module, entries: list[str]) -> None:
+    """Unlike a compiler's optimiser, this keeps every access that could be bad."""
+    inline_small_functions(module)
+    _drop_unreachable(module, entries)
+    for function in module.functions.values():
+        if function.body is not None:
+            forward_pointers(function)
 
 
 def _drop_unreachable(module: Module, entries: list[str]) -> None:

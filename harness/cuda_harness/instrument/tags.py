@@ -13,15 +13,16 @@ GLOBAL_SHIFT = 56
 SHARED_SHIFT = 24
 SHARED_TAG = 255
 MOST_IDS = 254
+UNTRACKED_BYTES = 1 << GLOBAL_SHIFT - 1
+"""Id 0 counts as one array of this size at address 0."""
+NEAR_NULL = 1 << 20
 FIRST_SHARED_RECORD = 256
 """A record names shared array `id` as this plus `id`."""
 LOCAL_RECORD = 512
 
 SHARED_SINK_BYTES = 128
 """A skipped access goes to a sink. This one is at the start of shared memory."""
-GROUP_BYTES = 1 << 15
-"""The most that accesses which share one check may span."""
-GLOBAL_SINK_BYTES = 2 * GROUP_BYTES
+GLOBAL_SINK_BYTES = 1 << 16
 
 LINE_MARKS_NAME = "__harness_line_marks"
 STATE_NAME = "__harness_state"

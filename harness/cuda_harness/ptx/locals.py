@@ -1,4 +1,4 @@
-"""Giving the user's local variables arrays of their own, in place of a function's one depot."""
+"""Giving local variables arrays of their own, in place of a function's one depot."""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
@@ -19,19 +19,19 @@ from cuda_harness.ptx.ir import (
 )
 from cuda_harness.ptx.lines import LineTable
 
-_DEPOT_REGISTERS = {Register("%SP"), Register("%SPL")}
+_GENERIC_DEPOT = Register("%SP")
+_DEPOT_REGISTERS = {_GENERIC_DEPOT, Register("%SPL")}
 _MOST_IN_A_FUNCTION = 200
 """Each costs time at every call, and room in the runtime's table of frames."""
 
 
-def separate_locals(module: Module, text: str, library_dirs: Sequence[str]) -> None:
-    """`module` was parsed from `text`. Both kinds of local address must be alike, as on the CPU back end."""
+def separate_locals(module: Module, text: str, library_dirs: Sequence[str], of_libraries: bool) -> None:
+    """`module` was parsed from `text`."""
     declared, lines = locals_by_depot(text), LineTable(text, library_dirs)
     for function in module.functions.values():
         for depot in [variable for variable in function.variables if variable.name in declared]:
-            _separate(
-                function, depot, [each for each in declared[depot.name] if lines.is_user_file(each.file)]
-            )
+            chosen = [each for each in declared[depot.name] if of_libraries or lines.is_user_file(each.file)]
+            _separate(function, depot, chosen)
 
 
 def _separate(function: Function, depot: Variable, declared: list[Local]) -> None:
@@ -72,14 +72,15 @@ def _offset_in(instruction: Instruction) -> int | None:
 
 def _rebased(instruction: Instruction, base: Symbol, offset: int) -> Instruction:
     if instruction.opcode == "add":
-        return replace(
-            instruction, opcode="mov", operands=(instruction.operands[0], replace(base, offset=offset))
-        )
-    operands = (
+        result, depot, _ = instruction.operands
+        opcode, *modifiers = ("cvta", "local", "u64") if depot == _GENERIC_DEPOT else ("mov", "u64")
+        operands = result, replace(base, offset=offset)
+        return replace(instruction, opcode=opcode, modifiers=tuple(modifiers), operands=operands)
+    rebased = (
         Address(base, offset) if isinstance(each, Address) and each.base in _DEPOT_REGISTERS else each
         for each in instruction.operands
     )
-    return replace(instruction, operands=tuple(operands))
+    return replace(instruction, operands=tuple(rebased))
 
 
 def _separable(declared: list[Local], pointed_at: set[int]) -> list[Local]:

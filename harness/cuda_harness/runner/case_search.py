@@ -12,7 +12,6 @@ from cuda_harness.example.excuses import entries_at, excused, is_named_by
 from cuda_harness.example.request import (
     BASIC_KINDS,
     STYLES,
-    Bounds,
     LazyPass,
     Obstacle,
     Reply,
@@ -298,11 +297,9 @@ class CaseSearch:
 
     def _replay_in_full(self, sizes: dict[str, int], reply: Reply) -> Reply:
         """With the checks that a budget left out, where they could give a verdict that ranks higher."""
-        lacks_bounds = Check.BOUNDS_OPTIMIZED in reply.checks and Check.BOUNDS not in reply.checks
-        lacks_races = reply.obstacle is Obstacle.BUDGET and reply.verdict.rank >= Verdict.TIMEOUT.rank
-        if not lacks_bounds and not lacks_races:
+        if reply.obstacle is not Obstacle.BUDGET or reply.verdict.rank < Verdict.TIMEOUT.rank:
             return reply
-        request = Request(sizes, (reply.kind,), Bounds.DEBUG, allowance=_REPLAY_ALLOWANCE)
+        request = Request(sizes, (reply.kind,), allowance=_REPLAY_ALLOWANCE)
         if reply.kind in BASIC_KINDS:
             again = self.worker.examine(request)
         else:

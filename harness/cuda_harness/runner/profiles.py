@@ -10,7 +10,8 @@ from cuda_harness.search import WORK_PER_SECOND, Budget, Probe
 
 _WORKER_LOSS = 10**15
 """The work of a hang or a crash: more than any example may take."""
-_DEBUG_BOUNDS_BYTES = 256 << 20
+_WORTH_SCREENING = 10**7
+"""Some 3 MB of buffers. Below that, the slower bounds checks cost less than building the faster ones."""
 _NIGHTLY_SECONDS = 60.0
 _STEPS_PER_WORK = 2
 _HOST_CALL = 25_000
@@ -72,7 +73,7 @@ class Plan:
         return Request(
             sizes,
             kinds=BASIC_KINDS if thorough else BASIC_KINDS[:1],
-            bounds=Bounds.DEBUG if probe.nbytes <= _DEBUG_BOUNDS_BYTES else Bounds.OPTIMIZED,
+            bounds=Bounds.SCREEN if probe.work >= _WORTH_SCREENING else Bounds.LOCATE,
             races=probe.work <= self.emulation,
             allowance=self.emulation,
         )

@@ -123,8 +123,8 @@ class RestartingWorker:
             return self.examine(replace(request, races=False)).without(
                 RACE_CHECKS, f"the race checker {loss}"
             )
-        if loss.phase is Phase.CHECKED_LAUNCH and request.bounds is Bounds.OPTIMIZED and not self._has_hung:
-            return self.examine(replace(request, bounds=Bounds.DEBUG))
+        if loss.phase is Phase.CHECKED_LAUNCH and request.bounds is Bounds.SCREEN and not self._has_hung:
+            return self.examine(replace(request, bounds=Bounds.LOCATE))
         # Only the plain build can show that a kernel hangs or crashes: the checked one is slower and larger.
         if loss.phase is Phase.CHECKED_LAUNCH and not (loss.timed_out and self._has_hung):
             reply = self.examine(replace(request, bounds=Bounds.OFF))

@@ -10,6 +10,7 @@ from pathlib import Path
 from cuda_harness.backends.cpu.abi import Mode
 from cuda_harness.build import Compiled
 from cuda_harness.build.cache import cached, code_digest, load, store
+from cuda_harness.build.compiled import Locals
 from cuda_harness.build.toolchain import run_tool
 from cuda_harness.errors import Unavailable
 from cuda_harness.findings import Location
@@ -93,7 +94,7 @@ def _build_program(
     # Imported late: a run whose programs are all cached never needs it.
     from cuda_harness.backends.cpu.translate import translate
 
-    module = compiled.module(separate_locals=True)
+    module = compiled.module(Locals.USERS_SEPARATE)
     translation = translate(module, entries, symbols, mode)
     source = folder / "program.c"
     source.write_text(translation.source)

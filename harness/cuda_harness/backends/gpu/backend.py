@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TypeVar
 
 from cuda_harness.backends.cpu import CpuMachine
@@ -19,7 +19,6 @@ from cuda_harness.errors import CaseError, Unavailable, Unsupported
 from cuda_harness.instrument import CheckedBuild, checked_build
 
 T = TypeVar("T")
-_REGISTER_FILE = 65536
 
 
 class GpuBackend:
@@ -66,7 +65,7 @@ class PlainBuilds:
     def limits(self, kernel: str) -> Limits:
         return self._limits.get(kernel, self._gpu.limits)
 
-    def bounds_checker(self, optimized: bool) -> Machine | None:
+    def bounds_checker(self, screening: bool) -> Machine | None:
         return None
 
     def race_checker(self) -> Machine | None:
@@ -75,41 +74,32 @@ class PlainBuilds:
 
 class CheckedBuilds(PlainBuilds):
     def __init__(self, gpu: Gpu, program: Program) -> None:
-        arch = gpu.arch_for(program)
-        self._pool = pool = ThreadPoolExecutor()
+        arch, pool = gpu.arch_for(program), ThreadPoolExecutor()
         self._debug = debug = pool.submit(_debug_ptx, program, arch)
-        self._debug_build = pool.submit(
-            lambda: checked_build(debug.result(), arch, False, _registers_for(debug.result()))
+        self._checked = cache(
+            lambda screening: pool.submit(lambda: _checked(debug.result(), arch, screening))
         )
+        self._checked(False)
         self._emulator = pool.submit(lambda: CpuMachine(debug.result()))
+        self._checkers: dict[bool, Machine] = {}
         super().__init__(gpu, program, gpu.arena)  # In this thread, which owns the context.
 
     @cached_property
     def dry(self) -> Machine:
         return DryMachine(_optional(self._debug) if self.compiled.host_code else self.compiled)
 
-    def bounds_checker(self, optimized: bool) -> Machine:
-        """Our stand-in for the runtime is linked only with debug code."""
-        return self._optimized_machine if optimized and not self.compiled.host_code else self._debug_machine
+    def bounds_checker(self, screening: bool) -> Machine:
+        if screening not in self._checkers:
+            build = _optional(self._checked(screening))
+            self._checkers[screening] = CheckedMachine(self._gpu, self._debug.result(), build)
+        return self._checkers[screening]
 
     def race_checker(self) -> Machine:
         return _optional(self._emulator)
 
-    @cached_property
-    def _debug_machine(self) -> Machine:
-        build = _optional(self._debug_build)
-        return CheckedMachine(self._gpu, self._debug.result(), build, optimized=False)
 
-    @cached_property
-    def _optimized_machine(self) -> Machine:
-        return CheckedMachine(self._gpu, self.compiled, _optional(self._optimized_build), optimized=True)
-
-    @cached_property
-    def _optimized_build(self) -> Future[CheckedBuild]:
-        """With as many registers as leave room for the plain build's largest block."""
-        threads = max((limits.kernel_threads for limits in self._limits.values()), default=1024)
-        registers = min(_REGISTER_FILE // (threads + -threads % 128) // 8 * 8, 255)
-        return self._pool.submit(checked_build, self.compiled, self._arch, True, registers)
+def _checked(debug: Compiled, arch: str, screening: bool) -> CheckedBuild:
+    return checked_build(debug, arch, screening, _registers_for(debug))
 
 
 def _registers_for(debug: Compiled) -> int:

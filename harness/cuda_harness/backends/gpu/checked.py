@@ -30,11 +30,11 @@ _ROOM = 32
 
 
 class CheckedMachine(LoadedModule):
+    checks = frozenset({Check.BOUNDS})
     checks_host_pointers = False
 
-    def __init__(self, gpu: Gpu, compiled: Compiled, build: CheckedBuild, optimized: bool) -> None:
+    def __init__(self, gpu: Gpu, compiled: Compiled, build: CheckedBuild) -> None:
         super().__init__(gpu, compiled, build.cubin, gpu.arena)
-        self.checks = frozenset({Check.BOUNDS_OPTIMIZED if optimized else Check.BOUNDS})
         self._build = build
         self._records = np.zeros((len(build.sites), 2, len(Fault)), tags.RECORD)
         self._any = self.driver.pagelocked_empty(1, np.uint64)
@@ -45,13 +45,14 @@ class CheckedMachine(LoadedModule):
         self._state = self._state_bytes.view(tags.STATE)
         self._state["log"], self._state["sink"] = int(self._log), int(self._sink)
         self._bases, self._sizes = (self._state["globals"][0][column] for column in ("base", "size"))
+        self._sizes[0] = tags.UNTRACKED_BYTES
         self._shared = self._state["shared"][0]
         for variable in build.variables:
             self._bases[variable.id] = self.address_of(variable.name) or 0
             self._sizes[variable.id] = variable.nbytes
         self._first_buffer = len(build.variables) + 1
         self._marks = LineMarks(np.zeros(len(build.sites), np.uint8), build.sites, build.source_lines)
-        self._marks_address = None if optimized else self.address_of(tags.LINE_MARKS_NAME)
+        self._marks_address = self.address_of(tags.LINE_MARKS_NAME)
 
     def begin(self, buffers: Sequence[Buffer], poison: int, conditions: Conditions) -> None:
         super().begin(buffers, poison, conditions)
@@ -109,10 +110,9 @@ class CheckedMachine(LoadedModule):
             self._records.reshape(-1).view(np.uint8), int(self._log) + tags.LOG_HEADER_BYTES
         )
         self.driver.memset_d8(self._log, 0, tags.LOG_HEADER_BYTES + self._records.nbytes)
-        unlocated = Finding(
-            Verdict.OUT_OF_BOUNDS_READ, f"{launch.kernel} made a bad access in optimised code"
-        )
-        return list(self._findings(launch)) or [unlocated]
+        # Threads have ended early, so a verdict that ends the execution keeps their results from the host.
+        alarm = Finding(Verdict.CRASH, f"{launch.kernel} raised the screening build's alarm")
+        return [alarm] if self._build.is_screening else list(self._findings(launch))
 
     def lines(self) -> Lines | None:
         if self._marks_address is None or self.gpu.lost:
@@ -159,7 +159,7 @@ class CheckedMachine(LoadedModule):
             size = array.nbytes or launch.shared
             self._shared[array.id] = (offsets[array.id], size) if array.id in offsets else (0, 0)
         self._state["dynamic_bytes"] = launch.shared
-        total = max(offsets[DYNAMIC_ID] + launch.shared, self._build.least_shared[entry])
+        total = offsets[DYNAMIC_ID] + launch.shared
         if total > self.gpu.limits.shared:
             raise Unsupported("the kernel leaves no shared memory for the bounds checks")
         return total

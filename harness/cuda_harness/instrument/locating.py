@@ -48,7 +48,7 @@ class Context:
     has_frames: bool
 
 
-class DebugRewriter:
+class LocatingRewriter:
     def __init__(self, function: Function, context: Context) -> None:
         self.function = function
         self.context = context
@@ -60,8 +60,6 @@ class DebugRewriter:
         }
         self._callers_site = "0"
         self._write_backs: list[Callable[[], None]] = []
-        self.shared_span = 0
-        """How far past the start of shared memory a redirected access may reach, beyond the sink."""
 
     def rewrite(self) -> None:
         if self.context.has_frames:
@@ -73,7 +71,7 @@ class DebugRewriter:
             if position in starts:
                 self.mark(starts[position])
             if isinstance(statement, Instruction):
-                self.rewrite_instruction(position, statement)
+                self.rewrite_instruction(statement)
             else:
                 self.out.body.append(statement)
         self.function.body = self.out.body
@@ -84,7 +82,7 @@ class DebugRewriter:
         is_unset = self.out.compute("pred", "setp.eq.u32", self.out.compute("b32", "ld.global.u8", mark), 0)
         self.out.emit(f"st.global.u8 {mark}, 1", Register(is_unset))
 
-    def rewrite_instruction(self, position: int, instruction: Instruction) -> None:
+    def rewrite_instruction(self, instruction: Instruction) -> None:
         operands = tuple(map(self._tagged, instruction.operands))
         tagged = replace(instruction, operands=operands)
         match instruction.opcode:
@@ -106,17 +104,15 @@ class DebugRewriter:
                 self.out.emit(f"ld.const.u32 {render_operand(operands[0])}, {field}", tagged.guard)
             case _:
                 for access in accesses(instruction):
-                    tagged = self.check(position, tagged, access)
+                    tagged = tagged if self.is_plainly_inside(access) else self.check(tagged, access)
                 self.out.body.append(tagged)
                 while self._write_backs:
                     self._write_backs.pop()()
 
-    def check(self, position: int, instruction: Instruction, access: Access) -> Instruction:
+    def check(self, instruction: Instruction, access: Access) -> Instruction:
         """Emits the check, and returns the instruction with the real address."""
-        if self.is_plainly_inside(access):
-            return instruction
         out, frame = self.out, self.frame_of(access)
-        pointer, width = self._generic_pointer(access), self._width(instruction, access)
+        pointer, width = self.generic_pointer(access), self._width(instruction, access)
         access_id = out.compute("b32", "mad.lo.u32", self._site(instruction), 2, int(access.is_write))
         rest = (("b32", width), ("b32", access.alignment), ("b32", access_id))
         if frame:
@@ -130,9 +126,12 @@ class DebugRewriter:
             instruction = self._without_stride_in_a_sink(instruction, pointer, real)
         elif self.context.has_frames and access.space in ("generic", "local") and access.alignment > 1:
             real = self._aligned_stand_in(instruction, access, real)
+        return redirected(instruction, access, self.in_its_space(access, real))
+
+    def in_its_space(self, access: Access, real: str) -> Address:
         if access.space == "shared":
-            real = out.compute("b32", "cvt.u32.u64", out.compute("b64", "cvta.to.shared.u64", real))
-        return redirected(instruction, access, Address(Register(real)))
+            real = self.out.compute("b32", "cvt.u32.u64", self.out.compute("b64", "cvta.to.shared.u64", real))
+        return Address(Register(real))
 
     def frame_of(self, access: Access) -> Variable | None:
         origin = self.provenance.origin(access.address.base)
@@ -191,7 +190,7 @@ class DebugRewriter:
             )
         self.out.body.append(replace(instruction, operands=tuple(operands)))
 
-    def _generic_pointer(self, access: Access) -> str:
+    def generic_pointer(self, access: Access) -> str:
         out, base, offset = self.out, access.address.base, access.address.offset
         if isinstance(base, Symbol) and base.name in self.arrays.ids:
             return out.compute(
