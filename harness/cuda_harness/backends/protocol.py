@@ -153,6 +153,8 @@ class Machine(ABC):
     """It runs without the data, so the host can never have a kernel's results."""
     steps = 0
     """Steps emulated since `begin`. The same on every host."""
+    waited = 0
+    """Nanoseconds spent waiting for hardware since `begin`."""
     poison: int
     addresses: Sequence[int]
     """Of the buffers given to `begin`, as kernels see them."""

@@ -21,7 +21,7 @@ class Auditor:
 
     def lazy_outputs(self, judge: Judge, request: Request) -> Iterator[LazyPass]:
         """Those that would have passed. A given tolerance may let them at some sizes only."""
-        if isinstance(judge, SpecialJudge) or not (request.audit or judge.has_given_tolerance):
+        if isinstance(judge, SpecialJudge) or not (request.audit or judge.has_given_leeway):
             return
         initial = {name: judge.initial(name) for name in judge.subjects}
         outputs = {Lazy.ZEROS: {name: np.zeros_like(array) for name, array in initial.items()}}

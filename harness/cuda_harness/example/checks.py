@@ -1,5 +1,6 @@
 """All the checks of an example, on one kind of data after another."""
 
+import time
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -33,7 +34,7 @@ from cuda_harness.example.memory import (
     result_depends_on_poison,
     unwritten_output,
 )
-from cuda_harness.example.request import Audit, Bounds, LazyPass, Obstacle, Reply, Request
+from cuda_harness.example.request import Audit, Bounds, LazyPass, Obstacle, Reply, Request, Work
 from cuda_harness.example.special_values import judge_for
 from cuda_harness.example.values import Judge
 from cuda_harness.findings import Check, Finding, Verdict, spoils_values
@@ -167,7 +168,9 @@ class ExampleChecks:
                 buffer.hold(data.initial(buffer.name))
         lazy: set[LazyPass] = set()
         for entry in self._scope.case.expect:
+            started = time.thread_time_ns()
             judge = judge_for(entry, data)
+            self._executions.work += Work(timed=time.thread_time_ns() - started)
             if not judge.is_plainly_right(result.final):
                 findings += self._faults_in(judge, result, build)
             lazy.update(self._auditor.lazy_outputs(judge, self._request))

@@ -41,6 +41,14 @@ class Comparison(Struct, frozen=True):
         return bad
 
 
+def is_within(got: Array, expected: Array, rtol: float, atol: float) -> bool:
+    """False wherever either is not finite."""
+    if got.size > _PIECE:
+        return all(is_within(got[each], expected[each], rtol, atol) for each in _pieces(got.shape))
+    excess = np.abs(got - expected) - rtol * np.abs(expected)
+    return bool(np.count_nonzero(excess <= atol) == got.size)
+
+
 def wrapped(expected: Array, dtype: DType) -> Array:
     """Whole numbers, wrapped into an integer dtype as the kernel's arithmetic would."""
     if dtype.kind not in "iu" or expected.dtype == dtype:

@@ -19,7 +19,7 @@ from cuda_harness.example.checks import ExampleChecks
 from cuda_harness.example.data import BlankData, Data
 from cuda_harness.example.dtypes import Array
 from cuda_harness.example.excuses import excused
-from cuda_harness.example.execution import ON_THE_CPU, Executions
+from cuda_harness.example.execution import EMULATED, LOCATING, ON_THE_CPU, PLAIN, Executions
 from cuda_harness.example.far import examine_far
 from cuda_harness.example.host import Host
 from cuda_harness.example.influence import Influence
@@ -103,6 +103,10 @@ class Examiner:
             with np.errstate(all="ignore"):
                 if request.study is Study.ADDRESSING:
                     return examine_far(scope, self.host_for, executions)
+                if request.study is Study.BUILDS:
+                    for build in (PLAIN, LOCATING, EMULATED):
+                        executions.has(self.host_for(data), build)
+                    return Reply()
                 if request.study is Study.INFLUENCE:
                     influence = Influence(data, self.host_for, executions)
                     return Reply(influences=tuple(map(influence.of, request.operands)), work=executions.work)

@@ -229,7 +229,9 @@ class Executions:
         self._monitor.announce(Phase.HOST)
 
     def _count(self, device: Device, host: Host) -> None:
-        self.work += Work(1, device.machine.steps, device.host_calls, device.host_bytes)
+        self.work += Work(
+            1, device.machine.steps, device.host_calls, device.host_bytes, device.machine.waited
+        )
         if host.scope.case.launches:
             self.trace = Trace(device.builds.compiled.shared_arrays)
         elif len(device.launches) >= self.trace.launch_count:

@@ -108,6 +108,8 @@ class Study(Enum):
     """A far example: a few blocks, without the data."""
     INFLUENCE = auto()
     """Which arguments and inputs change the result."""
+    BUILDS = auto()
+    """Nothing runs, but the cache gets what an example would need."""
 
 
 class Operand(NamedTuple):
@@ -158,6 +160,8 @@ class Work(Struct, frozen=True, array_like=True):
     host_calls: int = 0
     host_bytes: int = 0
     """As `Device` counts them."""
+    timed: int = 0
+    """Nanoseconds of what nothing counts: the reference, and kernels on a GPU."""
     cost_a_worker: bool = False
     """The process had to be replaced."""
 
@@ -167,6 +171,7 @@ class Work(Struct, frozen=True, array_like=True):
             self.steps + other.steps,
             self.host_calls + other.host_calls,
             self.host_bytes + other.host_bytes,
+            self.timed + other.timed,
             self.cost_a_worker or other.cost_a_worker,
         )
 

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from cuda_harness.errors import CaseError
-from cuda_harness.example.comparison import Comparison, wrapped
+from cuda_harness.example.comparison import Comparison, is_within, wrapped
 from cuda_harness.example.data import Data
 from cuda_harness.example.dtypes import Array, DType, fields, float_dtypes, has_nan, widen
 from cuda_harness.example.execution import POISON
 from cuda_harness.example.regions import describe_region, error_map, subscript
 from cuda_harness.example.rounding import beyond_rounding
-from cuda_harness.example.selection import Selected, filled, numbers, select
+from cuda_harness.example.selection import Selected, filled, holding, numbers, select
 from cuda_harness.example.tolerance import Tolerance, base_rtol, default_atol, default_rtol
 from cuda_harness.findings import ErrorMap, Finding, Verdict
 from cuda_harness.spec.case import Expectation
@@ -22,7 +22,6 @@ from cuda_harness.spec.expression import Expression
 from cuda_harness.spec.scope import BufferLookup
 
 _NEAR_MISS = 10
-_SMALL = 1 << 16
 
 
 class Judge:
@@ -33,20 +32,22 @@ class Judge:
         self._data = data
         self.scope = data.scope
         self._value = self._evaluate(lambda name: widen(self.initial(name)))
+        self._given_bounds = self._given(entry.rtol), self._given(entry.atol)
 
     def is_plainly_right(self, final: Mapping[str, Array]) -> bool:
-        """A small float buffer is within the least that a default tolerance can be, and so holds no poison.
+        """A buffer is within the least that its tolerance can be, and holds no poison.
 
-        Most examples are, and this is much quicker than looking for what is wrong with them.
+        Most are, and this is much quicker than looking for what is wrong with them.
         """
-        got = final.get(self.entry.key.text)
-        if got is None or got.dtype.kind != "f" or got.size > _SMALL or self.has_given_tolerance:
+        got, expected = final.get(self.entry.key.text), self._value
+        if got is None or type(expected) is not np.ndarray or expected.shape != got.shape:
             return False
-        expected = self._value
-        if type(expected) is not np.ndarray or expected.dtype != np.float64 or expected.shape != got.shape:
+        if got.dtype.kind in "iu" and expected.dtype.kind in "iu":
+            return bool((got == expected).all()) and not holding(got, POISON)[0].any()
+        if got.dtype.kind != "f" or expected.dtype != np.float64:
             return False
-        excess = np.abs(got - expected) - base_rtol(got.dtype) * np.abs(expected)
-        return bool(np.count_nonzero(excess <= 0) == got.size)
+        rtol, atol = self._given_bounds
+        return is_within(got, expected, base_rtol(got.dtype) if rtol is None else rtol, atol or 0.0)
 
     def findings(self, final: Mapping[str, Array], ignoring: Array | None = None) -> list[Finding]:
         """`ignoring` is a mask over what the key selects."""
@@ -114,6 +115,10 @@ class Judge:
     def has_given_tolerance(self) -> bool:
         return bool(self.entry.rtol or self.entry.atol)
 
+    @property
+    def has_given_leeway(self) -> bool:
+        return self.has_given_tolerance and self._given_bounds != (0, 0)
+
     def _evaluate(self, buffers: BufferLookup) -> Any:
         return self.scope.evaluate(self.entry.value, buffers)
 
@@ -137,7 +142,7 @@ class Judge:
         return _coarsest_float(tuple(self._data.initial(name).dtype for name in self.subjects), field)
 
     def _tolerance(self, comparison: Comparison) -> Tolerance:
-        rtol, atol = self._given(self.entry.rtol), self._given(self.entry.atol)
+        rtol, atol = self._given_bounds
         if (dtype := comparison.stored_as) is None:
             return Tolerance(rtol or 0.0, atol or 0.0)
         if rtol is None:

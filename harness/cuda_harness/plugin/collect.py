@@ -43,6 +43,7 @@ class CaseTest(pytest.Item):
         self.case = case
         self.variant = variant
         self.cuda_source = case.source.path if isinstance(case, Case) else None
+        self.cuda_test = (case, variant) if isinstance(case, Case) else None
         self._stand_in = replace(stand_in_for(self), case=case_name(self.path), variant=variant)
         promise(self, self._stand_in)
 

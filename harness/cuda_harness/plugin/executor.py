@@ -1,7 +1,7 @@
 """Runs cases for pytest tests, and sends their records off with the tests' reports."""
 
 import socket
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -21,6 +21,7 @@ from cuda_harness.report.text import headline, render_test
 from cuda_harness.report.words import counted, encodable, for_log, printable
 from cuda_harness.runner import Interrupted, Runner
 from cuda_harness.spec import Case
+from cuda_harness.spec.case import Variant
 
 _STARTING = pytest.StashKey[TestRecord]()
 _FINISHED = pytest.StashKey[TestRecord | None]()
@@ -41,6 +42,9 @@ class Executor:
     def expect(self, node_ids: list[str]) -> None:
         """xdist's controller sees only ids, so the first report tells it which of them are cases."""
         self._expected = node_ids
+
+    def compile_ahead(self, coming: Iterable[tuple[Case, Variant]]) -> None:
+        self._runner.expect(coming)
 
     @cached_property
     def run_details(self) -> Dispatch:

@@ -6,6 +6,7 @@ has an executor and the controller has the recorder.
 
 from __future__ import annotations
 
+import gc
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -36,6 +37,7 @@ class LazyStart:
     def executor(self) -> Executor:
         from cuda_harness.plugin.executor import Executor
 
+        gc.freeze()  # Our modules' objects would be most of every collection, and pytest makes ten.
         if not self._is_worker:
             self._interrupts.watch(self._config)
         executor = Executor(self._config, self._choices, self._interrupts)
@@ -97,6 +99,9 @@ class LazyStart:
             recorder = self._start_recording()
             recorder.expect(ids)
             recorder.announce(self.executor.run_details)
+            self.executor.compile_ahead(
+                filter(None, (getattr(each, "cuda_test", None) for each in session.items))
+            )
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:

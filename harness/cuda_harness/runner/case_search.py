@@ -24,6 +24,8 @@ from cuda_harness.runner.case_sizes import CaseSizes
 from cuda_harness.runner.examples import Example
 from cuda_harness.runner.far_examples import FarExamples
 from cuda_harness.runner.guidance import Guide
+from cuda_harness.runner.lookahead import Job
+from cuda_harness.runner.overtime import Overtime
 from cuda_harness.runner.profiles import Plan
 from cuda_harness.runner.race_budget import RaceBudget
 from cuda_harness.runner.recovery import RestartingWorker
@@ -42,6 +44,7 @@ from cuda_harness.search import (
     follow_up,
     search,
 )
+from cuda_harness.search.problem import Forecast
 from cuda_harness.spec import Case
 
 _REPLAY_ALLOWANCE = 10**11
@@ -65,7 +68,7 @@ class CaseSearch:
         case_sizes: CaseSizes,
         plan: Plan,
         worker: RestartingWorker,
-        progress: Callable[[ExampleRecord], None] | None,
+        progress: Callable[[ExampleRecord], None],
     ) -> None:
         self.case = case
         self.case_sizes = case_sizes
@@ -80,6 +83,7 @@ class CaseSearch:
         self.shown: set[int] = set()
         """The known failures that have, by their position."""
         self._checker = RaceBudget(plan)
+        self.overtime = Overtime()
         self.plan = plan
         self.worker = worker
         self._progress = progress
@@ -152,7 +156,8 @@ class CaseSearch:
             self._keep(sizes, self.far_examples[sizes].origin, self.far_examples[sizes].reply)
 
     def work_of(self, sizes: Sizes, reply: Reply) -> int:
-        return self.plan.work_done(reply, self.probe(sizes))
+        work = self.plan.work_done(reply, self.probe(sizes))
+        return work + self.overtime.to_charge(reply, work)
 
     def run_at(self, chosen: Mapping[str, int]) -> Conclusion:
         size_names = self.case.size_names
@@ -240,24 +245,28 @@ class CaseSearch:
     def _audited(self, request: Request) -> Request:
         return request if self.would_pass == frozenset() else replace(request, audit=True)
 
-    def _expect_sweep(self, coming: Iterable[tuple[Sizes, bool]]) -> None:
-        self._expect(
-            (sizes, self._audited(self._request(sizes, Origin.SWEEP, thorough))) for sizes, thorough in coming
-        )
+    def _expect_sweep(self, coming: Iterable[Forecast], later: bool) -> None:
+        def job(each: Forecast) -> Job:
+            return Job(self._audited(self._request(each.sizes, Origin.SWEEP, each.thorough)), each.work)
+
+        self._expect(((each.sizes, job(each)) for each in coming), later)
 
     def expect_special(self, coming: Iterable[tuple[Sizes, Scenario]], origin: Origin) -> None:
-        self._expect((sizes, self._request(sizes, origin, thorough=False).on(each)) for sizes, each in coming)
+        def job(sizes: Sizes, scenario: Scenario) -> Job:
+            return Job(self._request(sizes, origin, thorough=False).on(scenario), self.probe(sizes).work)
 
-    def _expect(self, coming: Iterable[tuple[Sizes, Request]]) -> None:
+        self._expect((sizes, job(sizes, scenario)) for sizes, scenario in coming)
+
+    def _expect(self, coming: Iterable[tuple[Sizes, Job]], later: bool = False) -> None:
         """Only of the first example's build, and within a share of the memory."""
         if not self.examples:
             return
         first = next(iter(self.examples))
         build, most = self.probe(first).build, self.plan.budget.memory // _SHARES_OF_MEMORY
         fit = (
-            each for sizes, each in coming if (its := self.probe(sizes)).build == build and its.nbytes <= most
+            job for sizes, job in coming if (its := self.probe(sizes)).build == build and its.nbytes <= most
         )
-        self.worker.lookahead.expect(fit, self._request(first, Origin.SWEEP, thorough=False))
+        self.worker.lookahead.expect(fit, self._request(first, Origin.SWEEP, thorough=False), later)
 
     def _run(self, sizes: Sizes, origin: Origin, thorough: bool, more: MoreData | None = None) -> Result:
         probe, request = self.probe(sizes), self._request(sizes, origin, thorough)
@@ -282,7 +291,8 @@ class CaseSearch:
         example = self._keep(sizes, origin, reply)
         return Result(
             bug=example.bug,
-            work=self.plan.work_done(reply, probe),
+            work=(work := self.plan.work_done(reply, probe)),
+            overtime=self.overtime.to_charge(reply, work),
             excused=example.reply.is_excused,
             needs_thorough=reply.kind in BASIC_KINDS[1:],
             skipped=too_large,
@@ -326,8 +336,7 @@ class CaseSearch:
         example = Example(self.case_sizes.named(sizes), earlier.origin if earlier else origin, reply)
         if not (earlier and reply.verdict is Verdict.SKIPPED):
             self.examples[sizes] = example
-        if self._progress:
-            self._progress(example.record())
+        self._progress(example.record())
         return example
 
 

@@ -19,6 +19,10 @@ from cuda_harness.worker.supervisor import Worker
 _HOST_SHARE = 10
 """An example's copies, and its reference in double precision, take several times its buffers' bytes."""
 _DEVICE_SHARE = 2
+_DEVICE_BYTES_FOR_A_HELPER = 4 << 30
+"""Its context takes an eighth of that, and its examples a share of the memory."""
+_HELPERS_SECONDS = 2.0
+"""A slower example is left to the test's own worker."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class Environment:
     limits: Limits
     memory: int
     """Bytes of buffers that one example may have."""
+    helper_count: int = 0
 
 
 def open_backend(settings: Settings) -> tuple[Environment, Worker]:
@@ -48,13 +53,15 @@ def open_backend(settings: Settings) -> tuple[Environment, Worker]:
 
 
 def helpers_for(settings: Settings, environment: Environment) -> list[Worker]:
-    """A GPU would only take turns between them."""
-    count = settings.workers if environment.backend == "cpu" and settings.workers > 1 else 0
-    return [Worker(Start("cpu"), {Phase.HOST_CODE: settings.timeout}) for _ in range(count)]
+    start = Start(environment.backend, settings.worker_index, is_a_helper=True)
+    timeouts = _timeouts(environment.backend, min(settings.timeout, _HELPERS_SECONDS))
+    return [Worker(start, timeouts) for _ in range(environment.helper_count)]
 
 
-def launch_timeouts(settings: Settings) -> dict[Phase, float]:
-    return {Phase.LAUNCH: settings.timeout, Phase.CHECKED_LAUNCH: settings.timeout}
+def _timeouts(backend: str, seconds: float) -> dict[Phase, float]:
+    """The emulation counts steps instead."""
+    launches = (Phase.LAUNCH, Phase.CHECKED_LAUNCH) if backend == "gpu" else ()
+    return dict.fromkeys((Phase.HOST_CODE, *launches), seconds)
 
 
 def _open(
@@ -63,8 +70,7 @@ def _open(
     if backend == "cpu" and settings.sanitize:
         raise Unavailable(f"--cuda-sanitize needs a GPU, but {fallback_reason or 'the back end is the CPU'}")
     start = Start(backend, settings.worker_index, len(os.sched_getaffinity(0)) >= 4 * settings.worker_count)
-    timeouts = launch_timeouts(settings) if backend == "gpu" else {}
-    worker = Worker(start, {Phase.HOST_CODE: settings.timeout, **timeouts})
+    worker = Worker(start, _timeouts(backend, settings.timeout))
     ready = worker.ready()
     capability = number_of(settings.arch or BASE_ARCH) / 10
     environment = Environment(
@@ -78,8 +84,16 @@ def _open(
         fallback_reason=fallback_reason,
         limits=ready.limits,
         memory=_memory_budget(settings, ready),
+        helper_count=_helper_count(settings, ready),
     )
     return environment, worker
+
+
+def _helper_count(settings: Settings, ready: Ready) -> int:
+    count = settings.workers if settings.workers > 1 else 0
+    if ready.free_memory is None:
+        return count
+    return min(count, ready.free_memory // _DEVICE_BYTES_FOR_A_HELPER // settings.worker_count)
 
 
 def _memory_budget(settings: Settings, ready: Ready) -> int:

@@ -4,24 +4,32 @@ A reply is used only if the test's own worker would give the same, so the result
 """
 
 import time
-from collections import deque
 from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from msgspec.structs import astuple
 
 from cuda_harness.errors import CaseError, Unavailable
-from cuda_harness.example.request import Reply, Request
+from cuda_harness.example.request import Reply, Request, Work
 from cuda_harness.worker.channel import Test
-from cuda_harness.worker.supervisor import Worker, WorkerLost
+from cuda_harness.worker.supervisor import Worker, WorkerLost, first_to_speak
 
-_DEPTH = 3
-"""Requests in a helper's queue: enough that it never waits for us, few enough that little is run in vain."""
+_QUEUED_WORK = 5 * 10**6
+"""For a helper: enough that it never waits for us, and so little that nothing queues behind a long job."""
 _SECONDS_TO_FINISH = 0.2
 """About what a new process would cost."""
+_SECONDS_OF_SILENCE = 1.0
+"""After these, the worker that we wait for gets our whole attention, as it may hang."""
 
 Key = tuple[object, ...]
 Remarks = frozenset[object]
+
+
+class Job(NamedTuple):
+    request: Request
+    work: float
+    """An estimate."""
 
 
 def remarks_in(reply: Reply) -> Remarks:
@@ -32,8 +40,8 @@ def remarks_in(reply: Reply) -> Remarks:
 
 @dataclass
 class _Helper:
-    worker: Worker
-    queue: deque[Key] = field(default_factory=deque)
+    queue: dict[Key, float] = field(default_factory=dict)
+    """Each with its work."""
     is_warm: bool = False
     """It has loaded the build, so waiting for it is no slower than doing without."""
     remarks: Remarks = frozenset()
@@ -46,85 +54,114 @@ class Lookahead:
     def __init__(self, workers: Sequence[Worker], test: Test) -> None:
         self._test = test
         self._unstarted = list(workers)
-        self._helpers: list[_Helper] = []
-        self._expected: dict[Key, Request] = {}
+        self._helpers: dict[Worker, _Helper] = {}
+        self._soon: dict[Key, Job] = {}
+        self._later: dict[Key, Job] = {}
+        self._given_to: dict[Key, Worker] = {}
         self._replies: dict[Key, tuple[Reply, Remarks]] = {}
 
-    def expect(self, requests: Iterable[Request], familiar: Request) -> None:
-        """In place of those that it expected before. `familiar` has run already, and serves to warm up."""
+    def expect(self, jobs: Iterable[Job], familiar: Request, later: bool = False) -> None:
+        """In place of those expected before. `familiar` has run already, and serves to warm up.
+
+        Those for `later` only fill the gaps.
+        """
         while self._unstarted:
-            self._helpers.append(helper := _Helper(self._unstarted.pop()))
-            self._submit(helper, familiar)
-        if not self._helpers:
-            return
-        known = {*self._replies, *(key for helper in self._helpers for key in helper.queue)}
-        self._expected = {key: each for each in requests if (key := _key(each)) not in known}
-        self._keep_busy()
+            self._helpers[worker := self._unstarted.pop()] = _Helper()
+            self._submit(worker, _key(familiar), Job(familiar, _QUEUED_WORK))
+        if self._helpers:
+            (expected := self._later if later else self._soon).clear()
+            expected.update((key, job) for job in jobs if (key := _key(job.request)) not in self._given_to)
+            self._keep_busy()
 
     def take(self, request: Request, heard: Set[object]) -> Reply | None:
         """`heard` are the test's remarks so far."""
-        if not self._helpers:
+        if not self._given_to:
             return None
-        self._expected.pop(key := _key(request), None)
+        self._withdraw(key := _key(request))
         self._keep_busy()
-        for helper in self._helpers:
-            while helper.is_warm and key in helper.queue:
-                self._collect(helper)
-                self._keep_busy()
+        if (worker := self._given_to.get(key)) and (helper := self._helpers.get(worker)):
+            while self._helpers and helper.is_warm and key in helper.queue:
+                self.work_until_it_speaks(worker)
+                self._collect(worker)
+                self._hand_out()
             helper.remarks -= heard
         reply, remarks = self._replies.pop(key, (None, frozenset()))
         return reply if remarks <= heard else None
 
+    def work_until_it_speaks(self, worker: Worker) -> None:
+        while others := [each for each in self._busy() if each is not worker]:
+            speaking = first_to_speak([worker, *others], _SECONDS_OF_SILENCE)
+            if not speaking or worker in speaking:
+                return
+            self._hear(speaking)
+
+    def dismiss(self) -> bool:
+        """For the rest of this test. Returns whether any helper was busy."""
+        busy = self._busy()
+        self._helpers, self._unstarted = {}, []
+        for worker in busy:
+            worker.close()
+        return bool(busy)
+
     def close(self) -> None:
         deadline = time.monotonic() + _SECONDS_TO_FINISH
-        self._expected = {}
-        while any(each.queue and each.is_warm for each in self._helpers) and time.monotonic() < deadline:
-            time.sleep(0.001)
-            self._keep_busy()
-        for helper in self._helpers:
-            if helper.queue:
-                helper.worker.close()
+        self._soon, self._later = {}, {}
+        while (left := deadline - time.monotonic()) > 0 and (busy := self._busy()):
+            self._hear(first_to_speak(busy, left))
+        self.dismiss()
+
+    def _busy(self) -> list[Worker]:
+        return [worker for worker, helper in self._helpers.items() if helper.queue]
 
     def _keep_busy(self) -> None:
-        for helper in self._helpers:
-            while helper.queue and self._has_answer(helper):
-                self._collect(helper)
-        while self._expected and (warm := [each for each in self._helpers if each.is_warm]):
-            if len((helper := min(warm, key=lambda each: len(each.queue))).queue) >= _DEPTH:
-                return
-            self._submit(helper, self._expected.pop(next(iter(self._expected))))
+        self._hear(first_to_speak(self._busy(), 0))
 
-    def _submit(self, helper: _Helper, request: Request) -> None:
-        helper.worker.submit(self._test, request)
-        helper.queue.append(_key(request))
-
-    def _has_answer(self, helper: _Helper) -> bool:
+    def _hear(self, speaking: Iterable[Worker]) -> None:
         try:
-            return helper.worker.has_answer()
+            for worker in speaking:
+                while self._helpers and self._helpers[worker].queue and worker.has_answer():
+                    self._collect(worker)
         except Unavailable:
-            self._dismiss(helper)
-            return False
+            self.dismiss()
+        self._hand_out()
 
-    def _collect(self, helper: _Helper) -> None:
+    def _hand_out(self) -> None:
+        for worker, helper in self._helpers.items() if self._soon or self._later else ():
+            while (
+                helper.is_warm and sum(helper.queue.values()) < _QUEUED_WORK and (self._soon or self._later)
+            ):
+                self._submit(worker, *next(iter((self._soon or self._later).items())))
+
+    def _withdraw(self, key: Key) -> None:
+        self._soon.pop(key, None)
+        self._later.pop(key, None)
+
+    def _submit(self, worker: Worker, key: Key, job: Job) -> None:
+        self._withdraw(key)
+        worker.submit(self._test, job.request)
+        self._helpers[worker].queue[key] = max(job.work, _QUEUED_WORK / 16)
+        self._given_to[key] = worker
+
+    def _collect(self, worker: Worker) -> None:
         """What goes wrong is left for the test's own worker to meet, if the search ever gets there."""
-        key = helper.queue.popleft()
+        if not (helper := self._helpers.get(worker)):
+            return
         try:
-            reply = helper.worker.collect()
-        except (WorkerLost, CaseError):
-            return self._dismiss(helper)
-        if reply.work.cost_a_worker:
-            return self._dismiss(helper)
+            reply = worker.collect()
+        except CaseError:  # As from a reference that cannot take some special data.
+            reply = None
+        except WorkerLost:
+            reply = Reply(work=Work(cost_a_worker=True))
+        if reply and reply.work.cost_a_worker:
+            self.dismiss()
+            return
+        del helper.queue[key := next(iter(helper.queue))]
+        if reply is None:
+            return
         helper.remarks |= remarks_in(reply)
         if helper.is_warm:  # The first run of host code does more work than the rest.
             self._replies[key] = reply, helper.remarks
         helper.is_warm = True
-        return None
-
-    def _dismiss(self, helper: _Helper) -> None:
-        """For the rest of this test."""
-        helper.worker.close()
-        helper.queue.clear()
-        helper.is_warm = False
 
 
 def _key(request: Request) -> Key:

@@ -46,7 +46,7 @@ class RestartingWorker:
         if reply := self.lookahead.take(request, self._remarks):
             return reply
         try:
-            reply = self._examine_twice_if_killed(request)
+            reply = self._examine_twice_if_in_doubt(request)
         except WorkerLost as loss:
             reply = self._recover(request, loss)
             reply = replace(reply, work=reply.work + Work(cost_a_worker=True))
@@ -102,12 +102,12 @@ class RestartingWorker:
         self._has_observed = True
         return reply
 
-    def _examine_twice_if_killed(self, request: Request) -> Reply:
-        """Anyone can send a signal, so a death counts only if it happens again."""
+    def _examine_twice_if_in_doubt(self, request: Request) -> Reply:
+        """Anyone can send a signal, and helpers can hold up a GPU. Such a loss counts if it happens again."""
         try:
-            return self._worker.examine(self._test, request)
+            return self._worker.examine(self._test, request, self.lookahead.work_until_it_speaks)
         except WorkerLost as loss:
-            if loss.signal is None:
+            if not self.lookahead.dismiss() and loss.signal is None:
                 raise
         return self._worker.examine(self._test, request)
 

@@ -28,7 +28,7 @@ class Settings:
     """For every case. Paths in them are absolute."""
     sanitize: bool = False
     workers: int = 1
-    """Processes that run one test's examples side by side, on the CPU back end."""
+    """Processes that run one test's examples side by side."""
     worker_index: int = 0
     worker_count: int = 1
     """Parallel runs on this host, which spread over the GPUs and share the memory."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from cuda_harness.search.axis import Sizes
 from cuda_harness.search.budget import THOROUGH, Budget, WorkBudget
-from cuda_harness.search.problem import Origin, Problem, Result
+from cuda_harness.search.problem import Forecast, Origin, Problem, Result
 from cuda_harness.search.space import Space
 
 _BATCH = 128
@@ -110,23 +110,25 @@ class History:
         return self.run_regardless(sizes, origin, work_budget, thorough=thorough)
 
     def announced(
-        self, candidates: Iterable[Sizes], work_budget: WorkBudget, *, thorough: bool
-    ) -> Iterator[Sizes]:
-        """The same, with word sent ahead of each batch."""
-        remaining = iter(candidates)
+        self, runs: Iterable[tuple[Sizes, bool]], work_budget: WorkBudget
+    ) -> Iterator[tuple[Sizes, bool]]:
+        """The same, with word sent ahead of each batch. Each has a flag for a thorough run."""
+        remaining = iter(runs)
         while batch := list(islice(remaining, _BATCH)):
-            self._expect(self._affordable(batch, work_budget, thorough))
+            self._expect(self.forecasts(batch, work_budget.work), False)
             yield from batch
 
-    def _affordable(
-        self, batch: list[Sizes], work_budget: WorkBudget, thorough: bool
-    ) -> Iterator[tuple[Sizes, bool]]:
-        runs, work = THOROUGH if thorough else 1, work_budget.work
-        for sizes in batch:
+    def announce_for_later(self, forecasts: Iterable[Forecast]) -> None:
+        self._expect(forecasts, True)
+
+    def forecasts(self, runs: Iterable[tuple[Sizes, bool]], work: float) -> Iterator[Forecast]:
+        """Of those that are due, until one is more than `work` pays for."""
+        for sizes, thorough in runs:
             is_due = not self.has_run(sizes) or (thorough and sizes in self.provisional)
-            if is_due and (cost := self.costs.estimate(sizes)) <= min(work / runs, self.budget.example_work):
-                work -= runs * cost
-                yield sizes, thorough
+            if is_due and (light := self.costs.estimate(sizes)) <= self.budget.example_work:
+                if (work := work - (cost := light * (THOROUGH if thorough else 1))) < 0:
+                    return
+                yield Forecast(sizes, thorough, cost)
 
     def run_regardless(
         self, sizes: Sizes, origin: Origin, work_budget: WorkBudget, *, thorough: bool
@@ -166,7 +168,7 @@ class History:
             self.worker_losses.append(sizes)
             work_budget.spend(min(self.space[sizes].work, self.budget.example_work), lost_worker=True)
         else:
-            work_budget.spend(result.work, lost_worker=False)
+            work_budget.spend(result.work + result.overtime, lost_worker=False)
 
     def may_lose_a_worker(self, sizes: Sizes) -> bool:
         return len(self.worker_losses) >= self.budget.worker_losses and any(

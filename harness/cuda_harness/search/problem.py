@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import NamedTuple
 
 from cuda_harness.search.axis import Axis, Sizes
 from cuda_harness.search.formula import Formula
@@ -49,8 +50,18 @@ class Result:
     """It did not fail, but lacked the check that this test's failure needs."""
     capped_work: int = 0
     """The part of `work` that has a low ceiling, and so says nothing of what larger sizes take."""
+    overtime: int = 0
+    """More work, which shortens a stage but keeps no size from being tried."""
     strides: frozenset[int] = frozenset()
     """Those that are known only once something has run, such as the lengths of shared arrays."""
+
+
+class Forecast(NamedTuple):
+    """Of a run."""
+
+    sizes: Sizes
+    thorough: bool
+    work: float
 
 
 @dataclass(frozen=True)
@@ -68,8 +79,8 @@ class Problem:
     """Whether a failure on record, which has not shown so far, may show at these sizes."""
     first_steps: Sequence[Sizes] = ()
     """Where the launches first change. Most faults show there, so they are worth more work than the rest."""
-    expect: Callable[[Iterable[tuple[Sizes, bool]]], None] = lambda _: None
-    """Is told of the runs that will probably come next, so that it can start on them."""
+    expect: Callable[[Iterable[Forecast], bool], None] = lambda *_: None
+    """Is told of runs that will probably come, so that it can start on them. The flag says: not so soon."""
 
 
 @dataclass(frozen=True)

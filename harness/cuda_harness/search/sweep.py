@@ -1,7 +1,7 @@
 """The planned part of exploring: boundaries, the top of each range, combinations, then every small size."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice, repeat
 from operator import itemgetter
 from random import Random
 
@@ -13,6 +13,8 @@ from cuda_harness.search.problem import Origin
 
 _REPEATS = 300
 """After this many sizes that fail or cannot run, a walk along a range has little more to teach."""
+_FORESEEN = 16
+"""Sizes that are chosen by their cost before the first of them has run, so that they can run side by side."""
 _SHARE_OF_BOUNDARIES = 0.7
 """Of the work for exploring. The rest is for Hypothesis, and for the sizes between."""
 _A_PART = 0.3
@@ -31,6 +33,7 @@ def sweep_boundaries(history: History, work_budget: WorkBudget) -> dict[Sizes, s
     _run_the_cheap(history, essential, within)
     reach = work_budget.beside(2 * history.budget.example_work)
     _reach_the_top(history, essential, within, reach)
+    _announce_the_rest(history)
     _run_all(history, essential, within)
     # The dear ones get all that is left only if that finishes them.
     _run_all(history, essential, reach.share(1 if _can_finish(history, essential, reach) else _A_PART))
@@ -44,9 +47,15 @@ def sweep_boundaries(history: History, work_budget: WorkBudget) -> dict[Sizes, s
 def _run_the_cheap(history: History, essential: list[Sizes], work_budget: WorkBudget) -> None:
     """Those that cost no more than an equal share, with every kind of data if that does not either."""
     fair_share, half = work_budget.work / len(essential), work_budget.share(0.5)
-    for sizes in essential:
-        if history.costs_at_most(sizes, fair_share):
-            thorough = history.costs_at_most(sizes, fair_share / THOROUGH)
+
+    def run_for(sizes: Sizes) -> tuple[Sizes, bool]:
+        return sizes, history.costs_at_most(sizes, fair_share / THOROUGH)
+
+    for start in range(0, len(essential), _FORESEEN):
+        cheap = (
+            each for each in essential[start : start + _FORESEEN] if history.costs_at_most(each, fair_share)
+        )
+        for sizes, thorough in history.announced(map(run_for, cheap), half):
             history.run(sizes, Origin.SWEEP, half, thorough=thorough)
 
 
@@ -58,29 +67,50 @@ def _reach_the_top(history: History, essential: list[Sizes], within: WorkBudget,
     _run_all(history, milestones, within.share(_A_PART), thorough=True)
 
 
+def _announce_the_rest(history: History) -> None:
+    """What a passing test is sure to run, for workers that would idle while one example waits on another."""
+    if history.failures:
+        return
+    space, budget = history.space, history.budget
+    largest = history.forecasts(zip(_largest_passes(history), repeat(True)), _work_for_the_largest(history))
+    lines = (boundaries.consecutive_along(space, axis, budget.dense) for axis in _axes_to_walk(history, 0, 1))
+    walk = history.forecasts(zip(filter(None, chain.from_iterable(lines)), repeat(False)), budget.work)
+    history.announce_for_later(chain(largest, walk))
+
+
 def sweep_between(history: History, work_budget: WorkBudget, rng: Random) -> None:
     space, budget = history.space, history.budget
     if len(space.axes) > 1:
         _run_all(history, _cheapest_first(history, boundaries.interactions(space)), work_budget.share(0.5))
         _run_mixtures(history, work_budget.share(0.5), rng)
-    lengths = sorted((len(axis.values), i) for i, axis in enumerate(space.axes))
-    short = [i for length, i in lengths if length <= budget.dense]
-    middling = [i for length, i in lengths if budget.dense < length <= 4 * budget.dense]
     own = work_budget.beside(2 * budget.work)
-    _sweep_ranges(history, short, own)
-    _sweep_ranges(history, middling, work_budget.beside(own.work - budget.work))
+    _sweep_ranges(history, _axes_to_walk(history, 0, 1), own)
+    _sweep_ranges(history, _axes_to_walk(history, 1, 4), work_budget.beside(own.work - budget.work))
     _walk(history, boundaries.consecutive(space, budget.dense), work_budget)
     if len(space.axes) == 1:
         _run_mixtures(history, work_budget, rng)
 
 
 def confirm_the_largest(history: History, work_budget: WorkBudget) -> None:
-    """A fault may need both a large size and one kind of data. Ragged sizes show more, so they go first."""
-    work = THOROUGH * history.budget.example_work * min(len(history.space.axes), 2)
-    passes = _cheapest_first(
-        history, (sizes for sizes, result in history.results.items() if result.bug is None)
-    )
-    _run_all(history, reversed(list(_largest(history, passes))), work_budget.beside(work), thorough=True)
+    """A fault may need both a large size and one kind of data."""
+    own = work_budget.beside(_work_for_the_largest(history))
+    _run_all(history, _largest_passes(history), own, thorough=True)
+
+
+def _work_for_the_largest(history: History) -> float:
+    return THOROUGH * history.budget.example_work * min(len(history.space.axes), 2)
+
+
+def _largest_passes(history: History) -> list[Sizes]:
+    """Ragged sizes show more, so they go first."""
+    passes = (sizes for sizes, result in history.results.items() if result.bug is None)
+    return list(dict.fromkeys(reversed(list(_largest(history, _cheapest_first(history, passes))))))
+
+
+def _axes_to_walk(history: History, least: int, most: int) -> list[int]:
+    """Those that are between so many walks long, the shortest first."""
+    lengths = sorted((len(axis.values), i) for i, axis in enumerate(history.space.axes))
+    return [i for length, i in lengths if least < length / history.budget.dense <= most]
 
 
 def _run_the_first_steps(history: History, work_budget: WorkBudget) -> None:
@@ -128,16 +158,17 @@ def _run_mixtures(history: History, work_budget: WorkBudget, rng: Random) -> Non
     count = history.budget.mixtures
     drawn = filter(None, islice(boundaries.mixtures(history.space, rng), 3 * count))
     ceiling = 8 * work_budget.work / max(1, count)
-    _run_all(history, islice((s for s in drawn if history.costs_at_most(s, ceiling)), count), work_budget)
+    modest = islice((sizes for sizes in drawn if history.costs_at_most(sizes, ceiling)), count)
+    while not history.is_spent(work_budget) and (batch := list(islice(modest, _FORESEEN))):
+        _run_all(history, batch, work_budget)
 
 
 def _run_all(
     history: History, candidates: Iterable[Sizes], work_budget: WorkBudget, *, thorough: bool = False
 ) -> None:
     """A list is announced. Other candidates may depend on those before them."""
-    if isinstance(candidates, list):
-        candidates = history.announced(candidates, work_budget, thorough=thorough)
-    for sizes in candidates:
+    runs = zip(candidates, repeat(thorough))
+    for sizes, _ in history.announced(runs, work_budget) if isinstance(candidates, list) else runs:
         if history.is_spent(work_budget):
             return
         history.run(sizes, Origin.SWEEP, work_budget, thorough=thorough)
@@ -148,7 +179,7 @@ def _walk(
 ) -> None:
     """Until an example would cost more than `ceiling`, or it has become repetitive."""
     in_vain = 0
-    for sizes in history.announced(line, work_budget, thorough=history.data_matters):
+    for sizes, _ in history.announced(zip(line, repeat(history.data_matters)), work_budget):
         if ceiling is not None and not history.costs_at_most(sizes, ceiling):
             return
         result = history.run(sizes, Origin.SWEEP, work_budget, thorough=history.data_matters)

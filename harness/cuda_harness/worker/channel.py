@@ -25,6 +25,7 @@ class Start:
     gpu_index: int = 0
     """Taken modulo the number of GPUs."""
     has_cores_to_spare: bool = False
+    is_a_helper: bool = False
 
 
 @dataclass(frozen=True)

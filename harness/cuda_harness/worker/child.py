@@ -1,6 +1,7 @@
 """The worker's own side. Its standard output is the kernel's, so messages have a socket."""
 
 import fcntl
+import gc
 import os
 import signal
 import sys
@@ -55,6 +56,7 @@ def main() -> NoReturn:
         start = channel.receive()
         channel.spins = start.has_cores_to_spare
         backend, ready = _open(start)
+        gc.freeze()  # The modules' objects would be most of every collection.
         channel.send(ready)
         _serve(channel, RememberingBackend(backend), status)
     except Unavailable as cause:

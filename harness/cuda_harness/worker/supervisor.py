@@ -10,8 +10,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from select import POLLIN, poll
 from signal import Signals
 from socket import socketpair
+from typing import Self
 
 from cuda_harness.backends.monitor import Phase
 from cuda_harness.errors import CaseError, Unavailable
@@ -22,6 +24,8 @@ from cuda_harness.worker.status import Status
 _POLL_MILLISECONDS = 50
 _KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(256 << 20)}
 """Or glibc hands each example's arrays back to the system, and the next pays a page fault for every page."""
+_ONE_THREAD = {"OMP_NUM_THREADS": "1"}
+"""For the references of helpers, which have a core each."""
 _PATIENCE = {Phase.COMPILE: 1800.0, Phase.HOST: 600.0}
 """Seconds. Other phases have no limit unless one is given: the emulation counts steps instead."""
 
@@ -59,10 +63,21 @@ class Worker:
             self.close()
             raise
 
-    def examine(self, test: Test, request: Request) -> Reply:
+    def start(self) -> None:
+        """So that it gets ready while we do something else."""
+        self._running()
+
+    def examine(self, test: Test, request: Request, meanwhile: Callable[[Self], None] | None = None) -> Reply:
+        """`meanwhile` must return once there is an answer, and may before."""
         if self._process and not self._process.alive:
             self.close()
         self.submit(test, request)
+        try:
+            if meanwhile:
+                meanwhile(self)
+        except BaseException:
+            self.close()
+            raise
         return self.collect()
 
     def submit(self, test: Test, request: Request) -> None:
@@ -71,6 +86,9 @@ class Worker:
 
     def has_answer(self) -> bool:
         return self._running().has_answer()
+
+    def fileno(self) -> int:
+        return self._running().fileno()
 
     def collect(self) -> Reply:
         try:
@@ -98,6 +116,14 @@ class Worker:
         return self._process
 
 
+def first_to_speak(workers: Sequence[Worker], seconds: float) -> list[Worker]:
+    """Those with an answer, or that have just started or died. None if the time is up."""
+    by_descriptor, poller = {each.fileno(): each for each in workers}, poll()
+    for descriptor in by_descriptor:
+        poller.register(descriptor, POLLIN)
+    return [by_descriptor[descriptor] for descriptor, _ in poller.poll(1000 * seconds)]
+
+
 class _Process:
     def __init__(
         self,
@@ -113,7 +139,8 @@ class _Process:
         ours, theirs = socketpair()
         for end in (ours, theirs):
             end.setblocking(True)  # Whatever default timeout the tests' own code has set.
-        self._channel = Channel(ours)
+        defaults = _KEEP_FREED_MEMORY | (_ONE_THREAD if start.is_a_helper else {})
+        self._channel, self.fileno = Channel(ours), ours.fileno
         with theirs, tempfile.TemporaryFile() as shared:
             shared.truncate(Status.SIZE)
             self._status = Status(shared.fileno(), self._output.fileno())
@@ -124,7 +151,7 @@ class _Process:
                 stdout=self._output,
                 stderr=subprocess.STDOUT,
                 pass_fds=descriptors,
-                env=_KEEP_FREED_MEMORY | os.environ | {"PYTHONPATH": _import_path()},
+                env=defaults | os.environ | {"PYTHONPATH": _import_path()},
                 start_new_session=True,  # Ctrl-C is for us alone, and one signal ends its compilers too.
             )
         self._channel.spins = start.has_cores_to_spare
@@ -152,7 +179,8 @@ class _Process:
         self._send(request)
 
     def has_answer(self) -> bool:
-        return self._channel.has_message() and bool(self.ready) and self._channel.has_message()
+        is_past_its_start = "ready" in vars(self) or (self._channel.has_message() and self.ready)
+        return bool(is_past_its_start) and self._channel.has_message()
 
     def answer(self) -> Reply | CaseError:
         answer = self.ready and self._receive()

@@ -1,5 +1,6 @@
 """What every machine on a GPU does: mirroring buffers, and telling how the work on them ended."""
 
+import time
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -27,7 +28,7 @@ class GpuMachine(Machine):
 
     def begin(self, buffers: Sequence[Buffer], poison: int, conditions: Conditions) -> None:
         self.memory.place(buffers, poison)
-        self.poison, self.addresses = poison, self.memory.addresses
+        self.poison, self.addresses, self.waited = poison, self.memory.addresses, 0
         self.real_addresses = dict(zip(buffers, self.addresses, strict=True))
 
     def fetch(self, buffer: Buffer, span: slice) -> None:
@@ -52,7 +53,9 @@ class GpuMachine(Machine):
     def wait(self, culprit: str) -> Finding | None:
         try:
             self.queue_results()
+            started = time.perf_counter_ns()
             self.gpu.context.synchronize()
+            self.waited += time.perf_counter_ns() - started
         except self.driver.Error as error:
             self.gpu.lost = True
             verdict = next(
