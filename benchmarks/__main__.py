@@ -7,11 +7,11 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from benchmarks import emulation, guidance, kernel_time, scale, small_example, waiting, whole_runs
-from benchmarks.row import Row
+from benchmarks import bystander, emulation, guidance, kernel_time, scale, small_example, waiting
+from benchmarks.row import Row, not_run
 from cuda_harness.errors import Unavailable
 
-PARTS: dict[str, Callable[[], Iterator[Row]]] = {
+PARTS: dict[str, Callable[..., Iterator[Row]]] = {
     "kernels": kernel_time.measure,
     "example": small_example.measure,
     "call-cpu": partial(small_example.measure_calls, "cpu"),
@@ -21,8 +21,8 @@ PARTS: dict[str, Callable[[], Iterator[Row]]] = {
     "quick-test": waiting.measure_quick_test,
     "first-example": waiting.measure_first_example,
     "instantiations": waiting.measure_instantiations,
-    "cases": whole_runs.measure_cases,
-    "bystander": whole_runs.measure_bystander,
+    "cases": waiting.measure_gpu_cases,
+    "bystander": bystander.measure,
     "elements": scale.measure_elements,
     "many-cases": scale.measure_cases,
     "many-examples": scale.measure_examples,
@@ -35,8 +35,17 @@ def main() -> int:
     parser.add_argument(
         "--lines", type=Path, metavar="FOLDER", help="only count what guidance adds to these cases"
     )
+    parser.add_argument(
+        "--cases",
+        nargs="+",
+        type=lambda text: Path(text).absolute(),
+        default=[],
+        metavar="FOLDER",
+        help="in place of ours: one for `--only first-example`, two for `--only instantiations`",
+    )
     arguments = parser.parse_args()
-    rows = guidance.measure_lines(arguments.lines) if arguments.lines else chain(*map(_rows, arguments.only))
+    parts = (_rows(part, arguments.cases) for part in arguments.only)
+    rows = guidance.measure_lines(arguments.lines) if arguments.lines else chain(*parts)
     print("| what | figure | target | |\n|---|---|---|---|")
     missed = False
     for row in rows:
@@ -45,11 +54,11 @@ def main() -> int:
     return missed
 
 
-def _rows(part: str) -> Iterator[Row]:
+def _rows(part: str, cases: list[Path]) -> Iterator[Row]:
     try:
-        yield from PARTS[part]()
+        yield from PARTS[part](*cases)
     except (Unavailable, ModuleNotFoundError) as cause:
-        yield Row(part, f"not run: {' '.join(str(cause).split())}")
+        yield not_run(part, cause)
 
 
 sys.exit(main())

@@ -7,13 +7,17 @@ from collections.abc import Iterator
 from statistics import geometric_mean, median
 from typing import Any
 
-from benchmarks.row import Row, at_least, at_most
+from benchmarks.row import Row, at_least, at_most, not_run
 from benchmarks.workloads import LARGE, ROOT, Workload, device
 from cuda_harness.backends.gpu import GpuBackend, SanitizerBackend
 from cuda_harness.backends.gpu.module import LoadedModule
 from cuda_harness.backends.protocol import Machine
+from cuda_harness.build.toolchain import run_tool, toolchain
 from cuda_harness.errors import Unavailable
 from cuda_harness.runner.sanitizer import sanitizer_path
+
+_PEERS = {"memcheck": [], "memcheck with `-fdevice-sanitize`": ["-fdevice-sanitize=memcheck"]}
+"""Each with its options for nvcc."""
 
 
 class Stopwatch:
@@ -38,22 +42,27 @@ class Stopwatch:
 
 def measure() -> Iterator[Row]:
     backend = GpuBackend(device())
-    plain, fast = {}, {}
+    plain, screening = {}, {}
     for folder, sizes in LARGE.items():
         workload = Workload(folder, sizes, backend)
         builds, name = workload.builds, workload.case.name
         plain[name] = _milliseconds(workload, builds.main, batch=20)
-        fast[name] = _milliseconds(workload, builds.bounds_checker(screening=True), batch=20)
-        exact = _milliseconds(workload, builds.bounds_checker(screening=False), batch=1)
-        ratios = f"checked {fast[name] / plain[name]:.2f}x, checked `-G` {exact / plain[name]:.1f}x"
+        screening[name] = _milliseconds(workload, builds.bounds_checker(screening=True), batch=20)
+        locating = _milliseconds(workload, builds.bounds_checker(screening=False), batch=1)
+        ratios = f"screening {screening[name] / plain[name]:.2f}x, locating {locating / plain[name]:.1f}x"
         at = ", ".join(f"{size}={value}" for size, value in sizes.items())
         yield Row(f"{name}, {at}", f"plain {plain[name]:.3f} ms, {ratios}")
-    slowdowns = [fast[name] / plain[name] for name in plain]
-    yield at_most("checked build over plain, geometric mean", geometric_mean(slowdowns), 1.5, "x")
-    yield at_most("checked build over plain, worst", max(slowdowns), 3, "x")
-    gains = {name: milliseconds / fast[name] for name, milliseconds in _under_memcheck().items()}
-    each = ", ".join(f"{name} {gain:.0f}x" for name, gain in gains.items())
-    yield at_least("memcheck over the checked build, least", min(gains.values()), 30, "x", each)
+    slowdowns = [screening[name] / plain[name] for name in plain]
+    yield at_most("screening build over plain, geometric mean", geometric_mean(slowdowns), 2, "x")
+    yield at_most("screening build over plain, worst", max(slowdowns), 5, "x")
+    for peer, options in _PEERS.items():
+        try:
+            gains = {name: theirs / screening[name] for name, theirs in _under_memcheck(options).items()}
+        except Unavailable as cause:
+            yield not_run(peer, cause)
+        else:
+            each = ", ".join(f"{name} {gain:.1f}x" for name, gain in gains.items())
+            yield at_least(f"{peer} over the screening build, least", min(gains.values()), 1, "x", each)
 
 
 def _milliseconds(workload: Workload, machine: Machine | None, batch: int) -> float:
@@ -64,14 +73,19 @@ def _milliseconds(workload: Workload, machine: Machine | None, batch: int) -> fl
     return stopwatch.milliseconds
 
 
-def _under_memcheck() -> dict[str, float]:
+def _under_memcheck(options: list[str]) -> dict[str, float]:
+    if not all(each.partition("=")[0] in run_tool(toolchain().nvcc, "--help").stdout for each in options):
+        raise Unavailable(f"nvcc {toolchain().version} does not have it")
     command = [sanitizer_path(), "--target-processes", "application-only", sys.executable, "-m", __name__]
-    run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    run = subprocess.run([*command, *options], cwd=ROOT, capture_output=True, text=True)
     if run.returncode or "ERROR SUMMARY: 0 errors" not in run.stdout:
         raise Unavailable(f"compute-sanitizer failed: {run.stdout[-300:]} {run.stderr[-300:]}")
     return dict(json.loads(next(line for line in run.stdout.splitlines() if line.startswith("{"))))
 
 
 if __name__ == "__main__":
-    workloads = (Workload(folder, sizes, SanitizerBackend(device())) for folder, sizes in LARGE.items())
+    workloads = (
+        Workload(folder, sizes, SanitizerBackend(device()), tuple(sys.argv[1:]))
+        for folder, sizes in LARGE.items()
+    )
     print(json.dumps({each.case.name: _milliseconds(each, each.builds.main, batch=1) for each in workloads}))

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from statistics import median
 from typing import Literal
 
@@ -13,20 +13,25 @@ from benchmarks.workloads import ROOT, SAXPY, device, last_variant
 from cuda_harness.example.request import DataKind, Request
 from cuda_harness.findings import Check, Verdict
 from cuda_harness.runner import Settings
-from cuda_harness.runner.environment import open_backend
+from cuda_harness.runner.environment import helpers_for, open_backend, spare_cores
+from cuda_harness.runner.lookahead import Job, Lookahead
+from cuda_harness.runner.recovery import RestartingWorker
 
 Backend = Literal["gpu", "cpu"]
 _SOURCE = (ROOT / SAXPY / "saxpy.cu").read_text()
+_SIZES, _WORK = range(1, 1001), 400_000
 _RANDOM = np.random.default_rng(0)
 
 
 def measure() -> Iterator[Row]:
     with _harness(SAXPY, "gpu") as run:
+        [alone] = _milliseconds_each(run)
+    with _harness(SAXPY, "gpu", spare_cores()) as run:
         [ours] = _milliseconds_each(run)
     loop = _pycuda_loop()
-    yield at_most(
-        "one small example over a PyCUDA loop", ours / loop, 2, "x", f"{ours:.3f} and {loop:.3f} ms"
-    )
+    detail = f"{ours:.3f} and {loop:.3f} ms, with {spare_cores()} workers"
+    yield at_most("one small example of a sweep over a PyCUDA loop", ours / loop, 1, "x", detail)
+    yield Row("the same with one worker", f"{alone / loop:.2f}x ({alone:.3f} ms)")
     tuner = {language: _kernel_tuner(language) for language in ("CUPY", "NVCUDA", "CUDA")}
     detail = ", ".join(f"{language} {milliseconds:.2f} ms" for language, milliseconds in tuner.items())
     gain = min(tuner.values()) / ours
@@ -40,7 +45,7 @@ def measure_calls(backend: Backend) -> Iterator[Row]:
     yield at_most(what, call / launch, 2, "x", f"{call:.3f} and {launch:.3f} ms")
 
 
-def _milliseconds_each(*runs: Callable[[int], None], sizes: range = range(1, 1001)) -> list[float]:
+def _milliseconds_each(*runs: Callable[[int], None], sizes: range = _SIZES) -> list[float]:
     """They take turns, as a shared machine's speed drifts."""
 
     def batch(run: Callable[[int], None]) -> float:
@@ -55,15 +60,27 @@ def _milliseconds_each(*runs: Callable[[int], None], sizes: range = range(1, 100
 
 
 @contextmanager
-def _harness(folder: str, backend: Backend) -> Iterator[Callable[[int], None]]:
-    """Through the worker process: data, the checked and the plain build, the reference, the comparison."""
-    test = last_variant(folder)
-    with closing(open_backend(Settings(backend=backend))[1]) as worker:
+def _harness(folder: str, backend: Backend, workers: int = 1) -> Iterator[Callable[[int], None]]:
+    """Through worker processes: data, the checked and the plain build, the reference, the comparison."""
+    settings, test = Settings(backend=backend, workers=workers), last_variant(folder)
+    environment, worker = open_backend(settings)
+    helpers = helpers_for(settings, environment)
+    examiner = RestartingWorker(worker, test, helpers)
 
-        def run(n: int) -> None:
-            reply = worker.examine(test, Request({"n": n}, (DataKind.MIXED,), races=False))
-            assert reply.verdict is Verdict.PASS and reply.checks >= {Check.BOUNDS, Check.VALUES}
+    def request(n: int) -> Request:
+        return Request({"n": n}, (DataKind.MIXED,), races=False)
 
+    def run(n: int) -> None:
+        if n == _SIZES[0]:  # A new sweep, which may not have the last one's replies.
+            examiner.lookahead.close()
+            examiner.lookahead = Lookahead(helpers, test)
+            examiner.lookahead.expect((Job(request(each), _WORK) for each in _SIZES[1:]), request(n))
+        reply = examiner.examine(request(n))
+        assert reply.verdict is Verdict.PASS and reply.checks >= {Check.BOUNDS, Check.VALUES}
+
+    with ExitStack() as stack:
+        for each in (worker, *helpers):
+            stack.enter_context(closing(each)).examine(test, request(1))
         yield run
 
 

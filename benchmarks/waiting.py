@@ -1,24 +1,19 @@
-"""How long a test keeps its user waiting on the CPU back end, warm and cold."""
+"""How long tests keep their user waiting, warm and cold."""
 
 import os
-import resource
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
-from typing import NamedTuple
 
 from benchmarks.row import Row, at_most
-from benchmarks.workloads import ROOT
+from benchmarks.timing import RELEASE, release_checkout, timed, timed_pytest
+from benchmarks.workloads import ROOT, device
 from cuda_harness.build.toolchain import toolchain
-from cuda_harness.errors import Unavailable
+from cuda_harness.spec import load_case
 
-_RELEASE = "10a8c51"
 _ROUNDS = 3
-_PYTEST = (sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "--cuda-backend=cpu")
+_ON_THE_CPU = "--cuda-backend=cpu"
 _SUM = """
 #include <cub/block/block_reduce.cuh>
 
@@ -39,66 +34,68 @@ expect: {{total: x.sum()}}
 """
 
 
-class _Times(NamedTuple):
-    wall: float
-    processor: float
-
-
 def measure_quick_test() -> Iterator[Row]:
-    with tempfile.TemporaryDirectory() as release:
-        archive = subprocess.run(["git", "archive", _RELEASE], cwd=ROOT, capture_output=True)
-        if archive.returncode:
-            raise Unavailable(f"this clone lacks the commit {_RELEASE}")
-        subprocess.run(["tar", "x", "-C", release], input=archive.stdout, check=True)
-        test = (*_PYTEST, "cases/tiled_transpose", f"--cuda-reports={release}/reports")
+    test = "cases/tiled_transpose", _ON_THE_CPU
+    with release_checkout() as release:
         _, *rounds = (
-            (_timed(*test), _timed(*test, "-p", "no:cuda_harness.plugin", cwd=Path(release)))
-            for _ in range(1 + _ROUNDS)
+            (timed_pytest(*test), timed_pytest(*test, checkout=release)) for _ in range(1 + _ROUNDS)
         )
     cores = len(os.sched_getaffinity(0))
     for at, what, target in ((0, "wall time", 1 / 6 if cores >= 16 else 0.5), (1, "processor time", 1)):
-        ratio, seconds = (
-            median(new[at] / old[at] for new, old in rounds),
-            median(new[at] for new, _ in rounds),
+        ratio = median(new[at] / old[at] for new, old in rounds)
+        detail = " and ".join(
+            f"{median(each[at] for each in side):.1f} s" for side in zip(*rounds, strict=True)
         )
-        label = f"{what} of a warm `quick` test on {cores} cores, beside {_RELEASE}"
-        yield at_most(label, ratio, round(target, 2), "x", f"{seconds:.1f} s")
+        label = f"{what} of a warm `quick` test on {cores} cores, beside {RELEASE}"
+        yield at_most(label, ratio, round(target, 2), "x", detail)
 
 
-def measure_first_example() -> Iterator[Row]:
-    case = ROOT / "cases/cub_running_total"
+def measure_gpu_cases() -> Iterator[Row]:
+    """Over the release's cases, which all have a `launch`."""
+    device()
+    with release_checkout() as release:
+        folders = sorted(each.parent.relative_to(release) for each in release.glob("cases/*/case.yaml"))
+        count = sum(len(load_case(ROOT / each / "case.yaml").variants) for each in folders)
+
+        def seconds_each(checkout: Path, *flags: str) -> float:
+            return timed_pytest(*folders, "--cuda-backend=gpu", *flags, checkout=checkout).wall / count
+
+        for checkout in (ROOT, release):  # Fills the compile cache.
+            seconds_each(checkout, "-n", "auto")
+        detail = f"{count} tests; {seconds_each(release):.2f} s in {RELEASE}"
+        yield at_most("warm `pytest cases/` on a GPU, for each test", seconds_each(ROOT), 0.7, " s", detail)
+        yield Row("the same with `-n 8`", f"{seconds_each(ROOT, '-n', '8'):.2f} s")
+
+
+def measure_first_example(case_folder: Path = ROOT / "cases/cub_running_total") -> Iterator[Row]:
+    """At the smallest sizes, which must be plain numbers."""
+    case = load_case(case_folder / "case.yaml")
+    sizes = ",".join(f"{each.name}={each.min.text if each.min else ''}" for each in case.sizes)
     with tempfile.TemporaryDirectory() as cache:
         _build_the_runtime(cache)
-        ours = _timed(*_PYTEST, case, "--cuda-at=n=1", cache=cache).wall
-        plain = _timed(toolchain().nvcc, "-c", *case.glob("*.cu"), "-o", f"{cache}/plain.o").wall
-    yield at_most("time to the first example, cold, beside `nvcc -c`", ours / plain, 2, "x", f"{ours:.0f} s")
+        ours = timed_pytest(case_folder, _ON_THE_CPU, f"--cuda-at={sizes}", "--maxfail=1", cache=cache).wall
+        plain = timed(toolchain().nvcc, "-c", *case.options, case.source.path, "-o", f"{cache}/plain.o").wall
+    label = f"time to the first example of {case.name}, cold, beside `nvcc -c`"
+    yield at_most(label, ours / plain, 2, "x", f"{ours:.0f} s and {plain:.0f} s")
 
 
-def measure_instantiations() -> Iterator[Row]:
-    seconds = {}
+def measure_instantiations(*case_folders: Path) -> Iterator[Row]:
+    """Of a case with one and of a case with twenty. By default they are made here."""
     with tempfile.TemporaryDirectory() as cache:
         _build_the_runtime(cache)
-        for count in (1, 20):
-            (case := Path(cache, f"sum_{count}")).mkdir()
-            (case / "sum.cu").write_text(_SUM)
-            (case / "case.yaml").write_text(_SPEC.format(count=count))
-            seconds[count] = _timed(*_PYTEST, case, f"--cuda-reports={cache}/reports", cache=cache).wall
+        folders = case_folders or [_sum_case(Path(cache), count) for count in (1, 20)]
+        one, twenty = (timed_pytest(each, _ON_THE_CPU, cache=cache).wall for each in folders)
     label = "a cold test of 20 instantiations, beside one"
-    yield at_most(label, seconds[20] / seconds[1], 2, "x", f"{seconds[20]:.0f} s")
+    yield at_most(label, twenty / one, 2, "x", f"{twenty:.0f} s and {one:.0f} s")
+
+
+def _sum_case(parent: Path, count: int) -> Path:
+    (folder := parent / f"sum_{count}").mkdir()
+    (folder / "sum.cu").write_text(_SUM)
+    (folder / "case.yaml").write_text(_SPEC.format(count=count))
+    return folder
 
 
 def _build_the_runtime(cache: str) -> None:
     """A user pays for that only once."""
-    _timed(*_PYTEST, "cases/square_matmul_call", "-k", "True", "--cuda-at=width=1", cache=cache)
-
-
-def _timed(*command: str | Path, cwd: Path = ROOT, cache: str | None = None) -> _Times:
-    def processor() -> float:
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-    environment = os.environ | ({"XDG_CACHE_HOME": cache} if cache else {})
-    start, used = time.perf_counter(), processor()
-    result = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
-    if result.returncode:
-        raise Unavailable(f"{Path(command[0]).name} failed: {(result.stdout + result.stderr).strip()[-300:]}")
-    return _Times(time.perf_counter() - start, processor() - used)
+    timed_pytest("cases/square_matmul_call", _ON_THE_CPU, "-k", "True", "--cuda-at=width=1", cache=cache)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from cuda_harness.backends.gpu import Gpu
 from cuda_harness.backends.monitor import Monitor, Phase
 from cuda_harness.backends.protocol import Backend, Builds, Machine
@@ -45,6 +47,7 @@ class Workload:
     folder: str
     sizes: dict[str, int]
     backend: Backend
+    options: tuple[str, ...] = ()
 
     @property
     def case(self) -> Case:
@@ -52,7 +55,8 @@ class Workload:
 
     @cached_property
     def builds(self) -> Builds:
-        return self.backend.build(LaunchList(self._data).program)
+        program = LaunchList(self._data).program
+        return self.backend.build(replace(program, options=program.options + self.options))
 
     def run(self, machine: Machine, monitor: Monitor | None = None) -> None:
         """One execution, which must find nothing."""

@@ -10,12 +10,11 @@ import pytest
 from cuda_harness.plugin.options import flag_or_ini
 from cuda_harness.plugin.run_choices import RunChoices
 from cuda_harness.report.words import encodable
+from cuda_harness.runner.environment import spare_cores
 from cuda_harness.runner.settings import Settings
 from cuda_harness.spec import absolute_options
 
 _FLAGS_THAT_DECIDE_A_VERDICT = ("--cuda-backend", "--cuda-arch", "--cuda-timeout", "--cuda-memory")
-_MOST_WORKERS = 8
-"""More would wait for the one process that runs the search."""
 
 
 def read_settings(config: pytest.Config, choices: RunChoices) -> Settings:
@@ -32,15 +31,11 @@ def read_settings(config: pytest.Config, choices: RunChoices) -> Settings:
         time_budget=config.getoption("cuda_time_budget"),
         nvcc_options=absolute_options(config.getini("cuda_nvcc_options"), ini_folder),
         sanitize=config.getoption("cuda_sanitize"),
-        workers=config.getoption("cuda_workers") or _spare_cores(),
+        workers=config.getoption("cuda_workers")
+        or spare_cores(int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1))),
         worker_index=choices["worker_index"],
         worker_count=choices["worker_count"],
     )
-
-
-def _spare_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) // int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1))
-    return min(max(cores, 1), _MOST_WORKERS)
 
 
 def reproduce_command(item: pytest.Item) -> str:

@@ -19,6 +19,8 @@ from cuda_harness.worker.supervisor import Worker
 _HOST_SHARE = 10
 """An example's copies, and its reference in double precision, take several times its buffers' bytes."""
 _DEVICE_SHARE = 2
+_MOST_WORKERS = 8
+"""More would wait for the one process that runs the search."""
 _DEVICE_BYTES_FOR_A_HELPER = 4 << 30
 """Its context takes an eighth of that, and its examples a share of the memory."""
 _HELPERS_SECONDS = 2.0
@@ -50,6 +52,10 @@ def open_backend(settings: Settings) -> tuple[Environment, Worker]:
         if settings.backend == "gpu":
             raise Unavailable(f"--cuda-backend=gpu, but {cause}") from None
         return _open("cpu", settings, fallback_reason=str(cause))
+
+
+def spare_cores(parallel_runs: int = 1) -> int:
+    return min(max(len(os.sched_getaffinity(0)) // parallel_runs, 1), _MOST_WORKERS)
 
 
 def helpers_for(settings: Settings, environment: Environment) -> list[Worker]:

@@ -1,4 +1,4 @@
-"""What a user waits for: `pytest cases/`, and a pytest run that has nothing to do with us."""
+"""What the plugin costs a pytest run that has nothing to do with it."""
 
 import subprocess
 import sys
@@ -8,23 +8,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
-from benchmarks.process import run_cases
 from benchmarks.row import Row, at_most
-from benchmarks.workloads import device
 
 
-def measure_cases() -> Iterator[Row]:
-    device()
-    run_cases("cases", "--cuda-backend=gpu", "-n", "8")  # Fills the compile cache.
-    usage = run_cases("cases", "--cuda-backend=gpu")
-    examples = sum(len(test["examples"]) for test in usage.tests)
-    detail = f"{len(usage.tests)} tests, {examples:,} examples"
-    yield at_most("warm `pytest cases/`, for each test", usage.seconds / len(usage.tests), 1, " s", detail)
-    parallel = run_cases("cases", "--cuda-backend=gpu", "-n", "8")
-    yield Row("the same with `-n 8`", f"{parallel.seconds / len(parallel.tests):.2f} s")
-
-
-def measure_bystander() -> Iterator[Row]:
+def measure() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "test_sum.py").write_text("def test_sum():\n    assert 1 + 1 == 2\n")
         pairs = [(_seconds(folder), _seconds(folder, "-p", "no:cuda_harness.plugin")) for _ in range(15)]
