@@ -1,15 +1,18 @@
 """What can be known of the checked GPU builds without a GPU: that the real ptxas takes them."""
 
+import ctypes
 from pathlib import Path
 
 import pytest
 
+from cuda_harness import ptx
 from cuda_harness.backends.cpu.translate import translate
 from cuda_harness.build import Program, compile_ptx
 from cuda_harness.build.toolchain import toolchain
 from cuda_harness.errors import Unsupported
 from cuda_harness.instrument import checked_build
 from tests.bounds.test_accesses import BUGS, INNOCENT, SOURCE
+from tests.stand_in.hardware import ptx_in
 
 NEED_VOLTA = ("async_copy", "fragment")
 ARCHS = toolchain().architectures
@@ -42,6 +45,24 @@ def test_every_kind_of_access_assembles(arch, screening):
     assert build.cubin.startswith(b"\x7fELF")
     assert {array.label for array in build.variables} == {"ones", "staging"}
     assert {Path(at.file) for at in build.sites if at} == {SOURCE}
+
+
+def test_the_screening_build_has_neither_calls_nor_locals_where_pointers_only_pass_through_them(tmp_path):
+    source = tmp_path / "k.cu"
+    source.write_text("""
+        struct Row { int* start; };
+        __device__ int inner(const Row& row) { return *row.start; }
+        __device__ int outer(const Row& row) { if (threadIdx.x) return inner(row); return 0; }
+        __device__ int outermost(const Row& row) { return outer(row); }
+        __global__ void k(int* z) { Row row = {z}; *z = outermost(row); }
+    """)
+    compiled = compile_ptx(Program(source, ("k",)), "80", debug=True)
+    cubin = checked_build(compiled, "80", screening=True).cubin
+    text = ptx_in(ctypes.cast(cubin, ctypes.c_void_p).value)
+    kernel = ptx.parse(text).functions[compiled.kernels["k"].entry]
+    assert not [
+        each.name for each in kernel.instructions if each.opcode == "call" or "local" in each.modifiers
+    ]
 
 
 def test_an_instruction_that_cannot_be_checked_is_refused_by_name(tmp_path):

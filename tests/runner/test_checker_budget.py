@@ -52,7 +52,7 @@ def search_on(tmp_path):
         hardware.case = case
         plan = plan_for(settings, Environment("gpu", "a device", None, "13.0", 1, None, Limits(), 2**30))
         case_search = CaseSearch(
-            case, CaseSizes(case, {}, 0, Limits(), plan, observe=None), plan, hardware, None
+            case, CaseSizes(case, {}, 0, Limits(), plan, observe=None), plan, hardware, lambda _: None
         )
         conclusion, record = case_search.explore(settings, []), TestRecord("id", "case", {}, Outcome.SKIPPED)
         record_examples(record, case_search)

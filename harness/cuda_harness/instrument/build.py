@@ -103,9 +103,7 @@ def _simplify(module: Module, entries: list[str]) -> None:
     """Unlike a compiler's optimiser, this keeps every access that could be bad."""
     inline_small_functions(module)
     _drop_unreachable(module, entries)
-    for function in module.functions.values():
-        if function.body is not None:
-            forward_pointers(function)
+    forward_pointers(module)
 
 
 def _drop_unreachable(module: Module, entries: list[str]) -> None:

@@ -12,6 +12,7 @@ from cuda_harness.ptx.ir import (
     Function,
     Immediate,
     Instruction,
+    Module,
     Operand,
     Register,
     Statement,
@@ -21,16 +22,18 @@ from cuda_harness.ptx.ir import (
 )
 
 
-def forward_pointers(function: Function) -> None:
+def forward_pointers(module: Module) -> None:
     """Each pointer that moves to a register may show the address of a variable that holds more of them."""
-    _name_the_locals(function)
-    while _move_to_registers(function):
-        _name_the_locals(function)
+    globals_ = {name for name, each in module.variables.items() if each.space == "global"}
+    for function in (each for each in module.functions.values() if each.body):
+        _name_the_variables(function, globals_)
+        while _move_to_registers(function):
+            _name_the_variables(function, globals_)
 
 
-def _name_the_locals(function: Function) -> None:
-    """Where a register always holds one address in a local variable, that takes its place."""
-    locals_ = {each.name for each in function.variables if each.space == "local"}
+def _name_the_variables(function: Function, globals_: set[str]) -> None:
+    """Where a register always holds one address in a variable, that takes its place."""
+    variables = globals_ | {each.name for each in function.variables if each.space == "local"}
     writes = Counter(name for each in function.instructions for name in results_of(each))
     known: dict[Operand | None, Symbol] = {}
     body: list[Statement] = []
@@ -39,7 +42,7 @@ def _name_the_locals(function: Function) -> None:
             case Instruction("mov" | "cvta", _, [Register(name) as result, source], None) if (
                 writes[name] == 1
             ):
-                if isinstance(source, Symbol) and source.name in locals_:
+                if isinstance(source, Symbol) and source.name in variables:
                     known[result] = source
                 elif source in known:
                     known[result] = known[source]

@@ -74,9 +74,9 @@ def _copy(callee: Function, passed: list[str], caller: Function, call: Instructi
     for statement in callee.body or ():
         match statement:
             case Instruction(opcode, modifiers, operands, guard, location):
+                operands = tuple(_renamed(each, names) for each in operands)
                 if opcode == "ret":
                     opcode, modifiers, operands = "bra", (), (Symbol(end.name),)
-                operands = tuple(_renamed(each, names) for each in operands)
                 guard = guard and replace(guard, name=names[guard.name])
                 yield Instruction(opcode, modifiers, operands, guard, location or call.location)
             case Label(name) | Variable(name):

@@ -45,6 +45,16 @@ class _Found(NamedTuple):
     reply: Reply
 
 
+class _Plan(NamedTuple):
+    """For one kind."""
+
+    examples: list[tuple[Sizes, Scenario]]
+    owed: int
+    """So many are run at any price."""
+    share: float
+    """The work for the rest."""
+
+
 class DataSearch:
     def __init__(self, case_search: CaseSearch, settings: Settings) -> None:
         self.cautions: list[Example] = []
@@ -83,7 +93,9 @@ class DataSearch:
         saved = [] if self._is_exact else list(filter(self._is_fit, search.known_sizes(first)))
         seconds = self._budget.seconds and self._budget.seconds / max(len(kinds), 1)
         aimed = self._aimed(samples, saved) if self._is_guided else []
-        found = {kind: self._explore(kind, samples, saved, aimed, seconds) for kind in kinds}
+        plans = {kind: self._plan(kind, samples, saved, aimed) for kind in kinds}
+        search.expect_special((each for plan in plans.values() for each in plan.examples), self._origin)
+        found = {kind: self._explore(kind, plan, seconds) for kind, plan in plans.items()}
         optional = [kind for kind in kinds if self._case.extremes.get(kind) is Policy.CAUTION]
         if binding := [each for kind in kinds if kind not in optional for each in found[kind]]:
             conclusion = self._follow_up(conclusion, binding)
@@ -110,15 +122,13 @@ class DataSearch:
         may_pass = example.reply.verdict is Verdict.PASS or example.reply.is_excused
         return may_pass and self._search.probe(sizes).nbytes <= MOST_BYTES
 
-    def _explore(
+    def _plan(
         self,
         kind: DataKind,
         samples: Mapping[Sizes, float],
         saved: Sequence[Sizes],
         aimed: Sequence[tuple[Sizes, Scenario]],
-        seconds: float | None,
-    ) -> list[_Found]:
-        """The first example of each bug. It goes on past those on record, which must not hide another."""
+    ) -> _Plan:
         is_promised = self._case.extremes.get(kind) is Policy.MUST_PASS
         share = self._budget.work * _SHARE_OF_A_KIND * (_SHARES_IF_PROMISED if is_promised else 1)
         plan = planned_draws(samples, self._search.probe, share, Random(f"{self._seed} {kind}"))
@@ -128,18 +138,21 @@ class DataSearch:
             drawn = []
         else:
             owed += ((sizes, scenario) for sizes in saved for scenario in self._like(Scenario(kind), sizes))
+        coming = dict.fromkeys([*drawn, *owed] if self._is_exact else [*owed, *drawn])
+        return _Plan(list(coming), len(owed), share)
+
+    def _explore(self, kind: DataKind, plan: _Plan, seconds: float | None) -> list[_Found]:
+        """The first example of each bug. It goes on past those on record, which must not hide another."""
         found: dict[object, _Found] = {}
         replies, spent, deadline = list[Reply](), 0, seconds and time.monotonic() + seconds
-        coming = dict.fromkeys([*drawn, *owed] if self._is_exact else [*owed, *drawn])
-        self._search.expect_special(coming, self._origin)
-        for sizes, scenario in coming:
-            is_late = deadline and len(replies) >= len(owed) + STYLES and time.monotonic() > deadline
-            if is_late or spent > _OVERDRAFT * share:
+        for sizes, scenario in plan.examples:
+            is_late = deadline and len(replies) >= plan.owed + STYLES and time.monotonic() > deadline
+            if is_late or spent > _OVERDRAFT * plan.share:
                 if len(replies) < STYLES:
                     self.not_run.append(f"most styles of {kind.phrase}: over the profile's work budget")
                 break
             replies.append(reply := self._search.examine(sizes, scenario, self._origin))
-            spent += self._search.work_of(sizes, reply) if len(replies) > len(owed) else 0
+            spent += self._search.work_of(sizes, reply) if len(replies) > plan.owed else 0
             if (bug := self._example(sizes, reply).bug) and bug not in found:
                 found[bug] = _Found(sizes, reply)
                 self._failures[sizes, kind] = reply

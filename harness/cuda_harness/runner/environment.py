@@ -21,6 +21,8 @@ _HOST_SHARE = 10
 _DEVICE_SHARE = 2
 _MOST_WORKERS = 8
 """More would wait for the one process that runs the search."""
+_MOST_ON_A_GPU = 5
+"""More would wait for it to switch between them."""
 _DEVICE_BYTES_FOR_A_HELPER = 4 << 30
 """Its context takes an eighth of that, and its examples a share of the memory."""
 _HELPERS_SECONDS = 2.0
@@ -99,7 +101,9 @@ def _helper_count(settings: Settings, ready: Ready) -> int:
     count = settings.workers if settings.workers > 1 else 0
     if ready.free_memory is None:
         return count
-    return min(count, ready.free_memory // _DEVICE_BYTES_FOR_A_HELPER // settings.worker_count)
+    return min(
+        count, _MOST_ON_A_GPU, ready.free_memory // _DEVICE_BYTES_FOR_A_HELPER // settings.worker_count
+    )
 
 
 def _memory_budget(settings: Settings, ready: Ready) -> int:

@@ -30,10 +30,11 @@ def draw(history: History, work_budget: WorkBudget, rng: Random) -> None:
     strategy = st.tuples(*map(_values, history.space.axes))
     left = history.budget.draws if history.space.axes else 0
     while left > 0 and not history.is_spent(work_budget):
-        hunt = _Hunt(history, work_budget, left)
-        _find(strategy, hunt, left, rng)
-        if hunt.target is None:
+        hunt, seed = _Hunt(history, work_budget, left), rng.getrandbits(64)
+        # Drawn all at once, they can run side by side. Hypothesis draws them again only to shrink a failure.
+        if not hunt.finds_news_among(_all_draws(strategy, left, Random(seed))):
             return
+        _find(strategy, hunt.shows_target, left, Random(seed))
         left -= hunt.drawn
 
 
@@ -71,18 +72,24 @@ class _Hunt:
         """By draw. Hypothesis replays draws and demands the same answer, though what is cheap has changed."""
         self.ceiling = max(2 * work_budget.work / (THOROUGH * draws), 2 * history.costs.cheapest)
 
-    @property
-    def is_over(self) -> bool:
-        return self.history.is_spent(self.work_budget) or self.shrunk >= _SHRINK_CALLS
-
-    def shows_target(self, drawn: Sizes) -> bool:
-        if self.target:
-            self.shrunk += 1
-            return self._run(drawn, Origin.SHRINK) == self.target
-        self.drawn += 1
-        if (symptom := self._run(drawn, Origin.HYPOTHESIS)) not in self.known:
-            self.target = symptom
+    def finds_news_among(self, drawn: list[Sizes]) -> bool:
+        tamed = ((sizes, True) for sizes in map(self._tamed, drawn) if sizes is not None)
+        self.history.announce(self.history.forecasts(tamed, self.work_budget.work))
+        for sizes in drawn:
+            if self.history.is_spent(self.work_budget):
+                break
+            self.drawn += 1
+            if (symptom := self._run(sizes, Origin.HYPOTHESIS)) and symptom not in self.known:
+                self.target = symptom
+                break
         return self.target is not None
+
+    def shows_target(self, drawn: Sizes) -> bool | None:
+        """None once it is time to stop."""
+        self.shrunk += drawn not in self.symptoms
+        if self.history.is_spent(self.work_budget) or self.shrunk > _SHRINK_CALLS:
+            return None
+        return self._run(drawn, Origin.SHRINK) == self.target
 
     def _run(self, drawn: Sizes, origin: Origin) -> Symptom | None:
         if drawn not in self.symptoms:
@@ -111,7 +118,20 @@ def _without_top_bit(value: int) -> int:
     return (value - top) | top // 2
 
 
-def _find(strategy: st.SearchStrategy[Sizes], hunt: _Hunt, draws: int, rng: Random) -> None:
+def _all_draws(strategy: st.SearchStrategy[Sizes], count: int, rng: Random) -> list[Sizes]:
+    drawn: list[Sizes] = []
+
+    def note(sizes: Sizes) -> bool:
+        drawn.append(sizes)
+        return False
+
+    _find(strategy, note, count, rng)
+    return drawn
+
+
+def _find(
+    strategy: st.SearchStrategy[Sizes], condition: Callable[[Sizes], bool | None], draws: int, rng: Random
+) -> None:
     """Hypothesis gets a thread of its own, and the examples run in ours.
 
     It takes whatever is raised within it for a finding to replay, even pytest-timeout's alarm. Signal
@@ -130,8 +150,8 @@ def _find(strategy: st.SearchStrategy[Sizes], hunt: _Hunt, draws: int, rng: Rand
         try:
             running = pool.submit(_run_hypothesis, strategy, ask, draws, rng)
             running.add_done_callback(lambda _: drawn.put(None))
-            while (sizes := drawn.get()) is not None and not hunt.is_over:
-                answers.put(hunt.shows_target(sizes))
+            while (sizes := drawn.get()) is not None and (answer := condition(sizes)) is not None:
+                answers.put(answer)
         finally:
             answers.put(None)
     running.result()

@@ -115,11 +115,11 @@ class History:
         """The same, with word sent ahead of each batch. Each has a flag for a thorough run."""
         remaining = iter(runs)
         while batch := list(islice(remaining, _BATCH)):
-            self._expect(self.forecasts(batch, work_budget.work), False)
+            self.announce(self.forecasts(batch, work_budget.work))
             yield from batch
 
-    def announce_for_later(self, forecasts: Iterable[Forecast]) -> None:
-        self._expect(forecasts, True)
+    def announce(self, forecasts: Iterable[Forecast], later: bool = False) -> None:
+        self._expect(forecasts, later)
 
     def forecasts(self, runs: Iterable[tuple[Sizes, bool]], work: float) -> Iterator[Forecast]:
         """Of those that are due, until one is more than `work` pays for."""

@@ -75,7 +75,7 @@ def _announce_the_rest(history: History) -> None:
     largest = history.forecasts(zip(_largest_passes(history), repeat(True)), _work_for_the_largest(history))
     lines = (boundaries.consecutive_along(space, axis, budget.dense) for axis in _axes_to_walk(history, 0, 1))
     walk = history.forecasts(zip(filter(None, chain.from_iterable(lines)), repeat(False)), budget.work)
-    history.announce_for_later(chain(largest, walk))
+    history.announce(chain(largest, walk), later=True)
 
 
 def sweep_between(history: History, work_budget: WorkBudget, rng: Random) -> None:
