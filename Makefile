@@ -7,8 +7,9 @@ BIN := .venv/bin
 cases: .venv/ready
 	$(BIN)/pytest cases/ $(ARGS)
 
+# The tests start hundreds of Pythons. Each would compile our modules anew, and set a thread spinning on each core.
 test: .venv/ready
-	$(BIN)/pytest tests/ -n auto --maxprocesses 8 $(ARGS)
+	PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 $(BIN)/pytest tests/ -n auto --maxprocesses 8 $(ARGS)
 
 lint: .venv/ready
 	$(BIN)/ruff check .

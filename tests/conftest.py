@@ -1,4 +1,5 @@
 import os
+from contextlib import closing
 from dataclasses import replace
 from functools import cache
 from importlib.util import find_spec
@@ -9,7 +10,7 @@ import pytest
 from cuda_harness.errors import Unavailable
 from cuda_harness.runner import Settings, profiles
 from cuda_harness.runner.environment import open_backend
-from tests.lab import STAND_IN, Lab, timeout
+from tests.lab import STAND_IN, Lab, Runners, timeout
 
 ROOT = Path(__file__).parents[1]
 
@@ -24,11 +25,14 @@ LONG_ON_THE_STAND_IN = (
 
 
 def pytest_addoption(parser):
-    parser.addoption("--long", action="store_true", help="run the long `gpu` tests on the stand-in too")
+    parser.addoption(
+        "--long", action="store_true", help="assemble for every GPU, and run long tests on the stand-in"
+    )
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "hardware: a `gpu` test that the stand-in for a GPU cannot run")
+    config.addinivalue_line("markers", "full_budget: its searches on the CPU get all of `quick`'s work")
     config.addinivalue_line("markers", "pycuda: needs PyCUDA; skipped without it")
 
 
@@ -87,18 +91,31 @@ def worker_for():
         each.close()
 
 
+@pytest.fixture(scope="session")
+def runners():
+    with closing(Runners()) as shared:
+        yield shared
+
+
+@pytest.fixture(autouse=True)
+def small_budget(request, monkeypatch):
+    """What a search finds with a fifth of its work, it finds with all."""
+    if not request.node.get_closest_marker("full_budget"):
+        monkeypatch.setattr(profiles, "_QUICK_ON_CPU", [work // 5 for work in profiles._QUICK_ON_CPU])
+
+
 @pytest.fixture
-def lab(tmp_path, backend, worker_for):
+def lab(tmp_path, backend, worker_for, runners):
     """Runs the test on both back ends."""
-    return Lab(tmp_path, backend, worker_for(backend))
+    return Lab(tmp_path, backend, worker_for(backend), runners)
 
 
 @pytest.fixture
-def cpu_lab(tmp_path, worker_for):
-    return Lab(tmp_path, "cpu", worker_for("cpu"))
+def cpu_lab(tmp_path, worker_for, runners):
+    return Lab(tmp_path, "cpu", worker_for("cpu"), runners)
 
 
 @pytest.fixture
-def gpu_lab(tmp_path, worker_for):
+def gpu_lab(tmp_path, worker_for, runners):
     """For tests marked `gpu`."""
-    return Lab(tmp_path, "gpu", worker_for("gpu"))
+    return Lab(tmp_path, "gpu", worker_for("gpu"), runners)

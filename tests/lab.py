@@ -1,7 +1,8 @@
 """Writing a case and running it on a real worker, without pytest in between."""
 
+import re
 import sys
-from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from textwrap import dedent
 
@@ -16,6 +17,9 @@ from cuda_harness.worker.channel import Test
 TIMEOUT = 1.0
 STAND_IN = Path(__file__).with_name("stand_in") / "site"
 """While this is on Python's path, new processes have the stand-in for a GPU."""
+BUILT_WHOLE = {"accesses.cu", "data.cu", "guided.cu", "idle.cu", "judged.cu", "plumbing.cu", "rounded.cu"}
+"""One compile serves all their kernels but the templates."""
+_PLAIN_KERNEL = re.compile(r"(?<!>\n)^(?:KERNEL\(|__global__ void )(\w+)", re.M)
 
 
 def is_on_the_stand_in(backend):
@@ -26,21 +30,42 @@ def timeout(backend):
     return 20 * TIMEOUT if is_on_the_stand_in(backend) else TIMEOUT
 
 
+class Runners:
+    """Starting a worker takes longer than most searches here, so tests with like settings share one."""
+
+    def __init__(self):
+        self._runners = {}
+
+    def with_settings(self, **settings):
+        settings = Settings(**settings)
+        runner = self._runners.setdefault(repr(replace(settings, at=None, seed=0)), Runner(settings))
+        runner._settings = settings
+        return runner
+
+    def close(self):
+        for each in self._runners.values():
+            each.close()
+
+
 class Lab:
-    def __init__(self, folder, backend, worker):
+    def __init__(self, folder, backend, worker, runners):
         self.folder = folder
         self.backend = backend
         self.worker = worker
+        self._runners = runners
 
     def case(self, spec, source, reference=None):
         """`source` is CUDA text, or a path: tests that share a path and kernels share a compile."""
         if not isinstance(source, Path):
             (self.folder / "kernel.cu").write_text(dedent(source))
-            source = "kernel.cu"
+            source = Path("kernel.cu")
         if reference:
             (self.folder / "reference.py").write_text(dedent(reference))
         (self.folder / "case.yaml").write_text(f"{dedent(spec)}\nsource: {source}\n")
-        return load_case(self.folder / "case.yaml")
+        case = load_case(self.folder / "case.yaml")
+        if source.name in BUILT_WHOLE and case.launches:
+            return replace(case, built_together=tuple(_PLAIN_KERNEL.findall(source.read_text())))
+        return case
 
     def examine(self, case, sizes=None, seed=0, **request):
         """One example of the first variant."""
@@ -49,11 +74,11 @@ class Lab:
         return RestartingWorker(self.worker, test).examine(Request(sizes or {}, **request))
 
     def search(self, case, variant=0, **settings):
-        """A whole test, on a worker of its own."""
+        """A whole test."""
         self._skip_what_needs_hardware(case)
         settings = {"timeout": timeout(self.backend)} | settings
-        with closing(Runner(Settings(backend=self.backend, **settings))) as runner:
-            return runner.run(case, case.variants[variant], case.name, reproduce="pytest")
+        runner = self._runners.with_settings(backend=self.backend, **settings)
+        return runner.run(case, case.variants[variant], case.name, reproduce="pytest")
 
     def _skip_what_needs_hardware(self, case):
         if case.calls and not case.source.is_a_script and is_on_the_stand_in(self.backend):

@@ -18,12 +18,18 @@ NEED_VOLTA = ("async_copy", "fragment")
 ARCHS = toolchain().architectures
 
 
+@pytest.fixture(params=ARCHS)
+def arch(request):
+    if request.param not in (ARCHS[0], 90, ARCHS[-1]) and not request.config.getoption("long"):
+        pytest.skip("the oldest GPU, Hopper and the newest stand for the rest: give --long")
+    return request.param
+
+
 def every_access(arch):
     kernels = (name for name in (*BUGS, *INNOCENT, "prints") if arch >= 70 or name not in NEED_VOLTA)
     return Program(SOURCE, tuple(kernels))
 
 
-@pytest.mark.parametrize("arch", ARCHS)
 def test_the_race_checker_knows_every_instruction_that_nvcc_writes_for_them(arch):
     compiled = compile_ptx(every_access(arch), str(arch), debug=True)
     assert translate(compiled.module(), [kernel.entry for kernel in compiled.kernels.values()]).refused == []
@@ -38,10 +44,9 @@ def test_constant_memory_that_is_nearly_full_leaves_room_for_the_checks(tmp_path
 
 
 @pytest.mark.parametrize("screening", [False, True])
-@pytest.mark.parametrize("arch", list(map(str, ARCHS)))
 def test_every_kind_of_access_assembles(arch, screening):
-    compiled = compile_ptx(every_access(int(arch)), arch, debug=True)
-    build = checked_build(compiled, arch, screening)
+    compiled = compile_ptx(every_access(arch), str(arch), debug=True)
+    build = checked_build(compiled, str(arch), screening)
     assert build.cubin.startswith(b"\x7fELF")
     assert {array.label for array in build.variables} == {"ones", "staging"}
     assert {Path(at.file) for at in build.sites if at} == {SOURCE}

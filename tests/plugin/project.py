@@ -75,6 +75,8 @@ class Project:
             "PY_COLORS": "0",
             # Loading other plugins would take longer than these runs do.
             "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+            # As they share the cores with our other tests, they start no helpers unless asked.
+            "PYTEST_XDIST_WORKER_COUNT": str(os.cpu_count()),
             "PYTEST_PLUGINS": ",".join(plugins),
         }
         return subprocess.Popen(

@@ -111,6 +111,7 @@ def test_extreme_data_gives_a_shrunk_caution_that_the_twin_lacks(search, kind, t
     assert (twin.outcome, twin.cautions) == ("passed", [])
 
 
+@pytest.mark.full_budget
 @pytest.mark.parametrize("name", INNOCENT)
 def test_a_right_kernel_gets_no_failure_caution_or_warning(search, name):
     record = search(INNOCENT[name], name == "a sum that overflows in any kernel")

@@ -9,6 +9,7 @@ import struct
 import traceback
 from collections import deque
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 from msgspec import structs
@@ -84,16 +85,22 @@ class Memory(Machine):
     begin = variable = launch = None
 
 
+@lru_cache
+def compiled_from(text):
+    folder = cache.cached(["stand-in GPU", text], lambda folder: (folder / PTX_FILE).write_text(text))
+    compiled = Compiled.describe(Program(Path(), has_host_code=True), text, "", folder, ())
+    symbols = {
+        name: DeviceVariable(name, each.nbytes, None)
+        for name, each in ptx.parse(text).variables.items()
+        if each.space != "shared" and not is_literal(name)
+    }
+    return replace(compiled, symbols=symbols)
+
+
 class Module:
     def __init__(self, text):
-        folder = cache.cached(["stand-in GPU", text], lambda folder: (folder / PTX_FILE).write_text(text))
-        compiled = Compiled.describe(Program(Path(), has_host_code=True), text, "", folder, ())
-        symbols = {
-            name: DeviceVariable(name, each.nbytes, None)
-            for name, each in ptx.parse(text).variables.items()
-            if each.space != "shared" and not is_literal(name)
-        }
-        self.machine = CpuMachine(replace(compiled, symbols=symbols))
+        self.machine = CpuMachine(compiled_from(text))
+        symbols = self.machine.compiled.symbols
         self.machine.make_room()
         self.machine.begin((), 0, ENDLESSLY)
         self.variables = {

@@ -12,6 +12,8 @@ _WORKER_LOSS = 10**15
 """The work of a hang or a crash: more than any example may take."""
 _WORTH_SCREENING = 10**7
 """Some 3 MB of buffers. Below that, the slower bounds checks cost less than building the faster ones."""
+_QUICK_ON_CPU, _QUICK_ON_GPU = (10**9, 6 * 10**8), (8 * 10**8, 3 * 10**8)
+"""The work for exploring, and for one example."""
 _NIGHTLY_SECONDS = 60.0
 _STEPS_PER_WORK = 2
 _HOST_CALL = 25_000
@@ -82,7 +84,7 @@ class Plan:
 def plan_for(settings: Settings, environment: Environment) -> Plan:
     on_gpu, memory = environment.backend == "gpu", environment.memory
     if settings.profile == "quick":
-        work, example_work = (8 * 10**8, 3 * 10**8) if on_gpu else (10**9, 6 * 10**8)
+        work, example_work = _QUICK_ON_GPU if on_gpu else _QUICK_ON_CPU
         budget = Budget(work, example_work, memory, builds=8, draws=40 if settings.sweep else 300)
         checker = 2 * 10**7  # Some ten milliseconds: about what the GPU's dearer examples take.
     else:
