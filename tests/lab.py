@@ -19,7 +19,7 @@ STAND_IN = Path(__file__).with_name("stand_in") / "site"
 """While this is on Python's path, new processes have the stand-in for a GPU."""
 BUILT_WHOLE = {"accesses.cu", "data.cu", "guided.cu", "idle.cu", "judged.cu", "plumbing.cu", "rounded.cu"}
 """One compile serves all their kernels but the templates."""
-_PLAIN_KERNEL = re.compile(r"(?<!>\n)^(?:KERNEL\(|__global__ void )(\w+)", re.M)
+_PLAIN_KERNEL = re.compile(r"(?<!>\n)^(?:KERNEL\(|__global__ void )([a-z]\w*)", re.M)
 
 
 def is_on_the_stand_in(backend):

@@ -106,6 +106,7 @@ def test_only_a_macro_that_depends_on_a_size_needs_another_build(case_sizes):
 
 
 @pytest.mark.parametrize("backend", ["cpu", "gpu"])
+@pytest.mark.full_budget
 def test_quick_runs_the_top_of_a_range_of_46_megabytes(case_sizes, backend):
     chosen = plan(backend)
     case = case_sizes("{m: {min: 1, max: 1025}}", "float32[11, m * m]", 128, "cdiv(m * m, 128)", plan=chosen)

@@ -46,10 +46,12 @@ def test_an_entry_that_does_not_show_fails_the_test(search, fault, entries):
 
 
 @pytest.mark.parametrize("high", [2**20 + 1, 2**21 + 1])
+@pytest.mark.full_budget
 def test_a_repair_is_noticed_in_a_range_of_millions(search, high):
     assert search(NONE, known(OVERRUN), high=high).outcome == "failed"
 
 
+@pytest.mark.full_budget
 def test_a_fault_that_needs_large_negative_data_is_not_called_repaired(search):
     record = search(FLOOR_OF_ZERO, known(("wrong-value", "n > 2**20")), high=2**21 + 1)
     assert record.outcome == "known-failure"

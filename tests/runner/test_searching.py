@@ -47,6 +47,7 @@ def test_two_bugs_are_both_reported_and_neither_takes_the_other_s_cause(search):
     assert (wrong.verdict, wrong.sizes, wrong.cause) == ("wrong-value", {"n": 48}, None)
 
 
+@pytest.mark.full_budget
 def test_hypothesis_alone_finds_a_fault_off_the_boundaries(search):
     record = search(RARE, high=2**20, block=256, grid="cdiv(n, 256)", settings={"sweep": False})
     assert record.smallest.sizes == {"n": 71}
@@ -64,6 +65,7 @@ def test_an_earlier_failure_is_the_first_example(search):
     assert (first.sizes, first.origin) == ({"n": 43}, "regression")
 
 
+@pytest.mark.full_budget
 def test_a_short_range_is_run_in_full_and_nothing_is_left_to_say(search):
     record = search(high=1500)
     assert sorted(each.sizes["n"] for each in record.examples) == list(range(1, 1501))

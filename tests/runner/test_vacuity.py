@@ -39,13 +39,13 @@ def source(tmp_path_factory):
 
 
 @pytest.fixture
-def warnings(tmp_path, source, runner_with):
+def warnings(tmp_path, source, runners):
     def run(answer="x", expect=None, **keys):
         keys = {"x": "float32[n]", "out": "float32", "sizes": [5, 9], "when": True, "more": ""} | keys
         spec = SPEC.format(source=source, answer=answer, expect=expect or answer, **keys)
         (tmp_path / "case.yaml").write_text(spec)
         case = load_case(tmp_path / "case.yaml")
-        record = runner_with().run(case, case.variants[0], "copy", reproduce="pytest")
+        record = runners.with_settings(backend="cpu").run(case, case.variants[0], "copy", reproduce="pytest")
         assert record.outcome == "passed", record
         return record.warnings
 

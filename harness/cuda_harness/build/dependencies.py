@@ -55,7 +55,8 @@ class Dependencies:
         folders = frozenset({*searched, *map(os.path.dirname, own)})
         texts = {file: Path(file).read_bytes() for file in (*included, *own)}
         command = os.fsencode(" ".join([wrapper, *options]))
-        tested = (name for text in (command, *texts.values()) for name in _TESTED_HEADER.findall(text))
+        testing = (text for text in (command, *texts.values()) if b"has_include" in text.lower())
+        tested = (name for text in testing for name in _TESTED_HEADER.findall(text))
         # The listing resolves the links of system headers, and lacks the twin of a `#pragma once` header.
         written = {os.fsdecode(name) for file in own for name in _INCLUDED_HEADER.findall(texts[file])}
         names = frozenset({*map(os.fsdecode, tested), *written, *_names_within(folders, included)})

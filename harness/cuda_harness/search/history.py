@@ -1,7 +1,8 @@
 """Runs examples within the budget, once each, and remembers what they showed."""
 
 from collections.abc import Hashable, Iterable, Iterator
-from itertools import islice
+from itertools import islice, product
+from math import prod
 from operator import le
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from cuda_harness.search.problem import Forecast, Origin, Problem, Result
 from cuda_harness.search.space import Space
 
 _BATCH = 128
+_SMALL_SPACE = 5000
 
 
 def _magnitudes(sizes: Sizes) -> Sizes:
@@ -161,6 +163,12 @@ class History:
 
     def has_run(self, sizes: Sizes) -> bool:
         return sizes in self.results or sizes in self._inconclusive
+
+    def has_run_everything(self) -> bool:
+        values = [axis.values for axis in self.space.axes]
+        if prod(map(len, values)) > _SMALL_SPACE:
+            return False
+        return all(sizes in self.results for sizes in filter(self.space.probe, product(*values)))
 
     def _charge(self, sizes: Sizes, result: Result, work_budget: WorkBudget) -> None:
         """A hang or a crash is counted apart: charged as work, the first would end the search."""

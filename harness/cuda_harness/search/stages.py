@@ -5,7 +5,6 @@ from random import Random
 
 from cuda_harness.search.axis import Sizes
 from cuda_harness.search.budget import Budget, StageBudgets, WorkBudget
-from cuda_harness.search.draws import draw
 from cuda_harness.search.formula import Formula
 from cuda_harness.search.history import History, Symptom, symptom_of
 from cuda_harness.search.pattern import find_pattern
@@ -14,6 +13,8 @@ from cuda_harness.search.shrink import Shrinker, nearest_pass
 from cuda_harness.search.sweep import confirm_the_largest, sweep_between, sweep_boundaries
 
 _FEW = 8
+_SHARE_OF_DRAWS = 0.4
+"""Of what the boundaries leave. The rest is for the sizes between."""
 
 
 def search(
@@ -29,7 +30,11 @@ def search(
     left_out = sweep_boundaries(history, exploring) if sweep else {}
     if not history.failures:
         budgets.prolong_exploring()
-    draw(history, exploring.share(0.4 if sweep else 1), rng)
+    if history.provisional or not history.has_run_everything():
+        # Imported late: that takes longer than a small search, and helpers can work meanwhile.
+        from cuda_harness.search.draws import draw
+
+        draw(history, exploring.share(_SHARE_OF_DRAWS if sweep else 1), rng)
     if sweep:
         sweep_between(history, exploring, rng)
     out_of_time = sweep and exploring.lacks(history.costs.cheapest) == "time"

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from functools import partial
 from heapq import nsmallest
 from itertools import chain, cycle, islice, permutations, product, zip_longest
-from math import prod
 from random import Random
 
 from cuda_harness.search.axis import Sizes
@@ -24,7 +23,6 @@ _CHALLENGES = 48
 _FEWEST_CHALLENGES = 12
 _CONFIRMATIONS = 200
 _PASSES_TO_VARY = 4
-_SMALL_SPACE = 5000
 _EDGE_REACH = 260
 
 
@@ -43,7 +41,7 @@ def find_pattern(history: History, work_budget: WorkBudget, rng: Random) -> Form
             _vary_the_passes(history, formula, work_budget)
         if not formula.agrees_with(history.failed):
             continue
-        if foretold < _FEWEST_CHALLENGES and not _nothing_left(history):
+        if foretold < _FEWEST_CHALLENGES and not history.has_run_everything():
             return None
         is_unrivalled = _outlasts_its_rivals(history, formula, work_budget, rng)
         if formula.agrees_with(history.failed):
@@ -260,11 +258,3 @@ def _locate_edge(history: History, formula: Formula, surprise: Sizes, work_budge
 
 def _distance(a: Sizes, b: Sizes) -> float:
     return sum(abs(x - y) / (abs(x) + abs(y) + 1) for x, y in zip(a, b, strict=True))
-
-
-def _nothing_left(history: History) -> bool:
-    """Whether every admissible size has been run, which leaves nothing to foretell."""
-    values = [axis.values for axis in history.space.axes]
-    if prod(map(len, values)) > _SMALL_SPACE:
-        return False
-    return all(sizes in history.results for sizes in filter(history.space.probe, product(*values)))
