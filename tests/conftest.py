@@ -26,13 +26,14 @@ LONG_ON_THE_STAND_IN = (
 
 def pytest_addoption(parser):
     parser.addoption(
-        "--long", action="store_true", help="assemble for every GPU, and run long tests on the stand-in"
+        "--long", action="store_true", help="run the `long` tests, and long ones on the stand-in"
     )
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "hardware: a `gpu` test that the stand-in for a GPU cannot run")
     config.addinivalue_line("markers", "full_budget: its searches on the CPU get all of `quick`'s work")
+    config.addinivalue_line("markers", "long: left out of `make test` for its time; CI runs it")
     config.addinivalue_line("markers", "pycuda: needs PyCUDA; skipped without it")
 
 
@@ -46,6 +47,8 @@ def why_no_gpu():
 
 
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("long") and not item.config.getoption("long"):
+        pytest.skip("takes long: give --long")
     if item.get_closest_marker("gpu") and (cause := why_no_gpu()):
         if item.config.getoption("cuda_backend") == "gpu":
             pytest.fail(f"--cuda-backend=gpu, but {cause}", pytrace=False)

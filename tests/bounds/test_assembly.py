@@ -16,13 +16,9 @@ from tests.stand_in.hardware import ptx_in
 
 NEED_VOLTA = ("async_copy", "fragment")
 ARCHS = toolchain().architectures
-
-
-@pytest.fixture(params=ARCHS)
-def arch(request):
-    if request.param not in (ARCHS[0], 90, ARCHS[-1]) and not request.config.getoption("long"):
-        pytest.skip("the oldest GPU, Hopper and the newest stand for the rest: give --long")
-    return request.param
+each_arch = pytest.mark.parametrize(
+    "arch", [pytest.param(n, marks=() if n in (ARCHS[0], 90, ARCHS[-1]) else pytest.mark.long) for n in ARCHS]
+)
 
 
 def every_access(arch):
@@ -30,6 +26,7 @@ def every_access(arch):
     return Program(SOURCE, tuple(kernels))
 
 
+@each_arch
 def test_the_race_checker_knows_every_instruction_that_nvcc_writes_for_them(arch):
     compiled = compile_ptx(every_access(arch), str(arch), debug=True)
     assert translate(compiled.module(), [kernel.entry for kernel in compiled.kernels.values()]).refused == []
@@ -44,6 +41,7 @@ def test_constant_memory_that_is_nearly_full_leaves_room_for_the_checks(tmp_path
 
 
 @pytest.mark.parametrize("screening", [False, True])
+@each_arch
 def test_every_kind_of_access_assembles(arch, screening):
     compiled = compile_ptx(every_access(arch), str(arch), debug=True)
     build = checked_build(compiled, str(arch), screening)

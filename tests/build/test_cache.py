@@ -165,6 +165,7 @@ CpuBuilds(Program(pathlib.Path(sys.argv[1]), ("k",))).main
 """
 
 
+@pytest.mark.long
 def test_damaged_entries_are_built_again(source):
     def run():
         subprocess.run([sys.executable, "-c", RUN_ON_THE_CPU, source], check=True)

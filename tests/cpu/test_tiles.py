@@ -85,6 +85,7 @@ def inline_loads(builds):
 
 @pytest.mark.parametrize("script_for", [random_script, readers_then_a_writer])
 @pytest.mark.parametrize(("cell", "width"), WIDTHS.items())
+@pytest.mark.long
 def test_inline_reads_find_what_calls_find(cell, width, script_for):
     inline, called = (
         CpuBackend().build(Program(SOURCE, ("play",), defines=(("CELL", cell), ("SEEN", seen))))

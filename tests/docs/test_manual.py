@@ -46,6 +46,7 @@ def output_of(command, folder):
 @pytest.mark.parametrize(
     "name", ["first-case.md", "format.md", "commands.md", pytest.param("pycuda.md", marks=pytest.mark.pycuda)]
 )
+@pytest.mark.long
 def test_the_examples_print_what_the_page_shows(name, tmp_path):
     commands = 0
     for language, title, body in BLOCK.findall(page(name)):

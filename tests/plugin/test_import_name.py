@@ -59,6 +59,7 @@ def run(project, python):
     ],
     ids=["module", "package-under-a-conftest", "package-on-pythonpath", "editable-install"],
 )
+@pytest.mark.long
 def test_a_project_with_its_own_harness_runs_its_tests_and_cases_in_one_call(project, run, files, command):
     for name, text in {**files, "tests/test_own.py": OWN_TEST}.items():
         project.write(name, text)
