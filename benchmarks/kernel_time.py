@@ -16,6 +16,7 @@ from cuda_harness.build.toolchain import run_tool, toolchain
 from cuda_harness.errors import Unavailable
 from cuda_harness.runner.sanitizer import sanitizer_path
 
+_SANITIZER_FLAGS = "--target-processes", "application-only", "--report-api-errors", "no"
 _PEERS = {"memcheck": [], "memcheck with `-fdevice-sanitize`": ["-fdevice-sanitize=memcheck"]}
 """Each with its options for nvcc."""
 
@@ -76,7 +77,7 @@ def _milliseconds(workload: Workload, machine: Machine | None, batch: int) -> fl
 def _under_memcheck(options: list[str]) -> dict[str, float]:
     if not all(each.partition("=")[0] in run_tool(toolchain().nvcc, "--help").stdout for each in options):
         raise Unavailable(f"nvcc {toolchain().version} does not have it")
-    command = [sanitizer_path(), "--target-processes", "application-only", sys.executable, "-m", __name__]
+    command = [sanitizer_path(), *_SANITIZER_FLAGS, sys.executable, "-m", __name__]
     run = subprocess.run([*command, *options], cwd=ROOT, capture_output=True, text=True)
     if run.returncode or "ERROR SUMMARY: 0 errors" not in run.stdout:
         raise Unavailable(f"compute-sanitizer failed: {run.stdout[-300:]} {run.stderr[-300:]}")

@@ -174,6 +174,26 @@ KERNEL(widened_load) {
     z[I] = x[I] + three[0] + three[1] + three[2];
 }
 
+KERNEL(either_local) {
+    float first[4] = {}, second[4] = {};
+    float* chosen = I % 2 ? first : second;
+    z[I] = x[I] + chosen[3 + 100 * over];  // either_local
+}
+
+KERNEL(unsigned_halo) {
+    __shared__ float tile[65];
+    float* inner = tile + 1;
+    tile[I] = x[I];
+    __syncthreads();
+    z[I] = over ? inner[threadIdx.x - 1] : tile[I];  // unsigned_halo
+}
+
+KERNEL(sentinel_index) {
+    __shared__ float tile[64];
+    tile[I] = x[I];
+    z[I] = tile[I == 5 && over ? INT_MIN + 5 : int(I)];  // sentinel_index
+}
+
 KERNEL(local_vector) {
     // -G puts `own` 4 bytes into the frame.
     float scale[1] = {1}, own[4], more[4];

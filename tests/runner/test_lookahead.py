@@ -1,9 +1,16 @@
 """Examples that other workers run ahead change nothing but the time."""
 
+import time
+from contextlib import closing
+
 import msgspec
 import pytest
 
-from cuda_harness.runner.lookahead import Lookahead
+from cuda_harness.errors import CaseError
+from cuda_harness.example.request import Request
+from cuda_harness.runner.lookahead import Job, Lookahead, remarks_in
+from cuda_harness.worker.channel import Start, Test
+from cuda_harness.worker.supervisor import Worker
 
 SOURCE = """
 __global__ void k(const float* x, float* y, int rows, int cols) {
@@ -44,3 +51,22 @@ def test_a_size_that_kills_its_worker_is_the_same_error_with_any_number_of_them(
     alone, helped = (cpu_lab.search(case, workers=n) for n in (1, 2))
     assert "exited with status 3" in alone.reason
     assert (alone.reason, alone.examples) == (helped.reason, helped.examples)
+
+
+def test_a_fault_of_the_case_at_sizes_that_were_only_foreseen_is_no_error(cpu_lab):
+    def foreseen():
+        yield Job(Request({"rows": 2, "cols": 2}), 1)
+        raise CaseError("at some size")
+
+    test = Test(case := cpu_lab.case(SPEC, SOURCE), case.variants[0], 0)
+    with closing(Worker(Start("cpu"), {})) as helper, closing(Lookahead([helper], test)) as lookahead:
+        lookahead.expect(foreseen(), Request({"rows": 1, "cols": 1}))
+        while not helper.has_answer():
+            time.sleep(0.05)
+        lookahead.take(Request({"rows": 3, "cols": 3}), set())
+        assert (
+            lookahead.take(
+                Request({"rows": 2, "cols": 2}), remarks_in(cpu_lab.examine(case, {"rows": 2, "cols": 2}))
+            ).verdict
+            == "pass"
+        )

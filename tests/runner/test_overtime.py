@@ -3,6 +3,7 @@
 from cuda_harness.example.request import Reply, Work
 from cuda_harness.runner import overtime
 from cuda_harness.runner.overtime import Overtime
+from cuda_harness.search import Budget
 
 SECOND = 10**9
 REFERENCE = """
@@ -16,21 +17,20 @@ def slowly(x):
 """
 
 
-def charges(seconds, work):
-    account = Overtime()
-    return [
-        account.to_charge(Reply(work=Work(timed=each * SECOND)), work) / SECOND for each in seconds
-    ], account
+def charges(seconds, work, deadline=None):
+    account = Overtime(Budget(1, 1, 1, 1, 1, deadline))
+    replies = (Reply(work=Work(timed=each * SECOND)) for each in seconds)
+    return [round(account.to_charge(each, work) / SECOND) for each in replies], account
 
 
-def test_neither_a_busy_machine_nor_one_slow_start_is_charged():
-    for charged, account in (charges([3] * 100, work=SECOND), charges([60, 0, 0], work=1)):
+def test_a_busy_machine_one_slow_start_and_a_search_with_a_deadline_are_not_charged():
+    for charged, account in (charges([3] * 99, SECOND), charges([60, 0], 1), charges([3] * 99, 1, 60)):
         assert (set(charged), account.not_run()) == ({0}, [])
 
 
-def test_time_is_charged_once_seconds_are_lost():
-    charged, account = charges([1] * 5, work=0)
-    assert charged == [0, 0, 0, 1, 1]
+def test_time_is_charged_once_many_seconds_are_lost():
+    charged, account = charges([4] * 4, work=0)
+    assert charged == [0, 0, 2, 4]
     assert "is slow" in account.not_run()[0]
 
 

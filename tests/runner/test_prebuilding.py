@@ -59,3 +59,17 @@ def test_nothing_starts_while_builds_come_from_the_cache_nor_for_the_running_tes
     prebuilder.leave_out(test)
     prebuilder.while_compiling(seconds=5)
     assert (worker.has_run, worker.is_retired) == (False, True)
+
+
+def test_a_coming_case_that_skips_itself_does_not_skip_the_running_test(cpu_lab):
+    spec = SPEC.replace("n > 4", "needs_more(n)").replace("min: 1", "min: needs_more(1)")
+    reference = "import pytest\ndef needs_more(n): pytest.skip('a module is missing')"
+    worker = WatchedWorker(Start("cpu"), {})
+    prebuilder = Prebuilder([worker], [Test(cpu_lab.case(spec, "", reference), {}, 0)])
+    try:
+        while not worker.is_retired:
+            prebuilder.while_compiling(seconds=5)
+            time.sleep(0.05)
+    except pytest.skip.Exception:
+        pytest.fail("its code ran in our process")
+    assert worker.has_run

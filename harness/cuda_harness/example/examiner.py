@@ -65,6 +65,8 @@ class Examiner:
 
     def examine(self, request: Request) -> Reply:
         """Raises `CaseError` for a fault that is not the kernel's."""
+        if request.study is Study.BUILDS:
+            return self._build()
         scope = self._scope.at(request.sizes, Scenario(request.kinds[0], request.draw).seed(self._seed))
         if request.explain:
             return self._explain(scope, request)
@@ -103,10 +105,6 @@ class Examiner:
             with np.errstate(all="ignore"):
                 if request.study is Study.ADDRESSING:
                     return examine_far(scope, self.host_for, executions)
-                if request.study is Study.BUILDS:
-                    for build in (PLAIN, LOCATING, EMULATED):
-                        executions.has(self.host_for(data), build)
-                    return Reply()
                 if request.study is Study.INFLUENCE:
                     influence = Influence(data, self.host_for, executions)
                     return Reply(influences=tuple(map(influence.of, request.operands)), work=executions.work)
@@ -115,6 +113,16 @@ class Examiner:
         except (OverBudget, Unsupported) as cause:
             obstacle = Obstacle.BUDGET if isinstance(cause, OverBudget) else Obstacle.UNSUPPORTED
             return Reply(skipped=str(cause), obstacle=obstacle, work=executions.work)
+
+    def _build(self) -> Reply:
+        """At the least of each size. Few programs depend on the sizes, or on `require`."""
+        least = {each.name: each.min or each.values for each in self._case.sizes}
+        sizes = {name: int(np.min(self._scope.evaluate(each))) for name, each in least.items() if each}
+        host = self.host_for(Data(self._scope.at(sizes), DataKind.MIXED))
+        for build in (PLAIN, LOCATING, EMULATED):
+            with suppress(Unsupported):
+                Executions(self.builds_for, None, self._monitor).has(host, build)
+        return Reply()
 
     def _with_new_lines(self, reply: Reply, lines: set[Lines]) -> Reply:
         if not (news := lines - self._told):

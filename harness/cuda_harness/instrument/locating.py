@@ -55,7 +55,7 @@ class LocatingRewriter:
         self.arrays = context.arrays
         self.out = Writer(function)
         self.provenance = Provenance(function)
-        self._frames = {
+        self.frames = {
             variable.name: variable for variable in function.variables if variable.space == "local"
         }
         self._callers_site = "0"
@@ -135,7 +135,7 @@ class LocatingRewriter:
 
     def frame_of(self, access: Access) -> Variable | None:
         origin = self.provenance.origin(access.address.base)
-        return self._frames.get(origin.name) if isinstance(origin, Symbol) else None
+        return self.frames.get(origin.name) if isinstance(origin, Symbol) else None
 
     def is_plainly_inside(self, access: Access) -> bool:
         base, offset = access.address.base, access.address.offset
@@ -144,7 +144,7 @@ class LocatingRewriter:
         elif isinstance(base, Symbol) and not (
             self.arrays.is_shared(base.name) or base.name in self.context.moved
         ):
-            variable = self._frames.get(base.name) or self.arrays.variables.get(base.name)
+            variable = self.frames.get(base.name) or self.arrays.variables.get(base.name)
             if variable is None:
                 return True  # A literal.
         else:
@@ -200,7 +200,7 @@ class LocatingRewriter:
             narrow = out.compute("b32", "add.s32", out.resized(base, 32), offset)
             return out.compute("b64", "add.u64", out.resized(Register(narrow), 64), hex(_SHARED_WINDOW))
         start = out.resized(base, 64) if isinstance(base, Register) else render_operand(base or Immediate(0))
-        is_local = access.space == "local" or (isinstance(base, Symbol) and base.name in self._frames)
+        is_local = access.space == "local" or (isinstance(base, Symbol) and base.name in self.frames)
         start = out.compute("b64", "cvta.local.u64" if is_local else "mov.u64", start)
         return out.compute("b64", "add.s64", start, offset)
 

@@ -32,7 +32,7 @@ def forward_pointers(module: Module) -> None:
 
 
 def _name_the_variables(function: Function, globals_: set[str]) -> None:
-    """Where a register always holds one address in a variable, that takes its place."""
+    """Where a register always holds one address in a variable, that takes its place, and is not null."""
     variables = globals_ | {each.name for each in function.variables if each.space == "local"}
     writes = Counter(name for each in function.instructions for name in results_of(each))
     known: dict[Operand | None, Symbol] = {}
@@ -51,7 +51,7 @@ def _name_the_variables(function: Function, globals_: set[str]) -> None:
                     known[result] = replace(known[source], offset=known[source].offset + step)
             case Instruction("setp", _, [is_null, source, Immediate(0) as null]) if source in known:
                 statement = replace(statement, operands=(is_null, Immediate(1), null))
-            case Instruction("ld" | "st", _, operands):
+            case Instruction("ld" | "st", ([_] | ["v2" | "v4", _]), operands):
                 statement = replace(statement, operands=tuple(_by_name(each, known) for each in operands))
         body.append(statement)
     function.body = _without_unused(body, {each.name for each in known if isinstance(each, Register)})

@@ -23,10 +23,12 @@ _MOST_STATEMENTS = 200
 
 def inline_small_functions(module: Module) -> None:
     """From the leaves up. Arguments and results become local variables."""
-    while True:
+    has_changed = True
+    while has_changed:
         small = {name: each for name, each in module.functions.items() if _is_a_small_leaf(each)}
-        if not [name for name, each in module.functions.items() if _inline(each, small)]:
-            return
+        has_changed = False
+        for function in module.functions.values():
+            has_changed |= _inline(function, small)
 
 
 def _is_a_small_leaf(function: Function) -> bool:

@@ -83,7 +83,7 @@ class CaseSearch:
         self.shown: set[int] = set()
         """The known failures that have, by their position."""
         self._checker = RaceBudget(plan)
-        self.overtime = Overtime()
+        self.overtime = Overtime(plan.budget)
         self.plan = plan
         self.worker = worker
         self._progress = progress
@@ -156,8 +156,7 @@ class CaseSearch:
             self._keep(sizes, self.far_examples[sizes].origin, self.far_examples[sizes].reply)
 
     def work_of(self, sizes: Sizes, reply: Reply) -> int:
-        work = self.plan.work_done(reply, self.probe(sizes))
-        return work + self.overtime.to_charge(reply, work)
+        return self.plan.work_done(reply, self.probe(sizes))
 
     def run_at(self, chosen: Mapping[str, int]) -> Conclusion:
         size_names = self.case.size_names
@@ -292,7 +291,7 @@ class CaseSearch:
         return Result(
             bug=example.bug,
             work=(work := self.plan.work_done(reply, probe)),
-            overtime=self.overtime.to_charge(reply, work),
+            overtime=self.overtime.to_charge(reply, work) if origin.explores else 0,
             excused=example.reply.is_excused,
             needs_thorough=reply.kind in BASIC_KINDS[1:],
             skipped=too_large,

@@ -152,7 +152,9 @@ class DataSearch:
                     self.not_run.append(f"most styles of {kind.phrase}: over the profile's work budget")
                 break
             replies.append(reply := self._search.examine(sizes, scenario, self._origin))
-            spent += self._search.work_of(sizes, reply) if len(replies) > plan.owed else 0
+            if len(replies) > plan.owed:
+                work = self._search.work_of(sizes, reply)
+                spent += work + self._search.overtime.to_charge(reply, work)
             if (bug := self._example(sizes, reply).bug) and bug not in found:
                 found[bug] = _Found(sizes, reply)
                 self._failures[sizes, kind] = reply

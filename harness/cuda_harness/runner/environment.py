@@ -24,7 +24,7 @@ _MOST_WORKERS = 8
 _MOST_ON_A_GPU = 5
 """More would wait for it to switch between them."""
 _DEVICE_BYTES_FOR_A_HELPER = 4 << 30
-"""Its context takes an eighth of that, and its examples a share of the memory."""
+"""Its context, and that of a worker that compiles ahead, take a quarter of that."""
 _HELPERS_SECONDS = 2.0
 """A slower example is left to the test's own worker."""
 

@@ -5,18 +5,20 @@ A reply is used only if the test's own worker would give the same, so the result
 
 import time
 from collections.abc import Iterable, Sequence, Set
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from msgspec.structs import astuple
 
 from cuda_harness.errors import CaseError, Unavailable
-from cuda_harness.example.request import Reply, Request, Work
+from cuda_harness.example.request import Reply, Request
 from cuda_harness.worker.channel import Test
 from cuda_harness.worker.supervisor import Worker, WorkerLost, first_to_speak
 
 _QUEUED_WORK = 5 * 10**6
 """For a helper: enough that it never waits for us, and so little that nothing queues behind a long job."""
+_MOST_QUEUED = 16
 _SECONDS_TO_FINISH = 0.2
 """About what a new process would cost."""
 _SECONDS_OF_SILENCE = 1.0
@@ -70,7 +72,10 @@ class Lookahead:
             self._submit(worker, _key(familiar), Job(familiar, _QUEUED_WORK))
         if self._helpers:
             (expected := self._later if later else self._soon).clear()
-            expected.update((key, job) for job in jobs if (key := _key(job.request)) not in self._given_to)
+            with suppress(CaseError):  # At sizes that the search may never get to.
+                expected.update(
+                    (key, job) for job in jobs if (key := _key(job.request)) not in self._given_to
+                )
             self._keep_busy()
 
     def take(self, request: Request, heard: Set[object]) -> Reply | None:
@@ -139,25 +144,26 @@ class Lookahead:
     def _submit(self, worker: Worker, key: Key, job: Job) -> None:
         self._withdraw(key)
         worker.submit(self._test, job.request)
-        self._helpers[worker].queue[key] = max(job.work, _QUEUED_WORK / 16)
+        self._helpers[worker].queue[key] = max(job.work, _QUEUED_WORK / _MOST_QUEUED)
         self._given_to[key] = worker
 
     def _collect(self, worker: Worker) -> None:
         """What goes wrong is left for the test's own worker to meet, if the search ever gets there."""
         if not (helper := self._helpers.get(worker)):
             return
+        key = next(iter(helper.queue))
         try:
             reply = worker.collect()
         except CaseError:  # As from a reference that cannot take some special data.
-            reply = None
+            del helper.queue[key]
+            return
         except WorkerLost:
-            reply = Reply(work=Work(cost_a_worker=True))
-        if reply and reply.work.cost_a_worker:
             self.dismiss()
             return
-        del helper.queue[key := next(iter(helper.queue))]
-        if reply is None:
+        if reply.work.cost_a_worker:
+            self.dismiss()
             return
+        del helper.queue[key]
         helper.remarks |= remarks_in(reply)
         if helper.is_warm:  # The first run of host code does more work than the rest.
             self._replies[key] = reply, helper.remarks

@@ -6,10 +6,7 @@ from contextlib import suppress
 
 from cuda_harness.errors import CaseError, Unavailable
 from cuda_harness.example.request import Request, Study
-from cuda_harness.runner.case_sizes import admissible_space, axis_of
 from cuda_harness.runner.instantiations import may_have_instantiations
-from cuda_harness.search import NothingAdmissible
-from cuda_harness.spec import Scope
 from cuda_harness.worker.channel import Test
 from cuda_harness.worker.supervisor import Worker, WorkerLost
 
@@ -18,52 +15,43 @@ _SECONDS_OF_A_REAL_COMPILE = 1.0
 
 
 class Prebuilder:
-    """What goes wrong is left for the test itself to meet."""
+    """None of a coming case's code runs in our process. What goes wrong is left for its test to meet."""
 
     def __init__(self, workers: Sequence[Worker], coming: Iterable[Test]) -> None:
-        self._coming = deque(coming)
-        self._is_busy = dict.fromkeys(workers, False)
-        self._has_started = False
+        self._coming = deque(each for each in coming if not may_have_instantiations(each.case))
+        self._unstarted = list(workers)
+        self._busy: list[Worker] = []
 
     def leave_out(self, running: Test) -> None:
         """And those before it."""
-        while running in self._coming:
-            self._coming.popleft()
+        with suppress(ValueError):
+            for _ in range(self._coming.index(running) + 1):
+                self._coming.popleft()
 
     def while_compiling(self, seconds: float) -> None:
-        self._has_started |= seconds >= _SECONDS_OF_A_REAL_COMPILE
+        while self._unstarted and seconds >= _SECONDS_OF_A_REAL_COMPILE:
+            self._give_work(self._unstarted.pop())
         self.keep_busy()
 
     def keep_busy(self) -> None:
-        for worker in list(self._is_busy) if self._has_started else ():
+        for worker in list(self._busy):
             try:
-                self._attend_to(worker)
-            except (Unavailable, WorkerLost):
-                self._retire(worker)
+                if not worker.has_answer():
+                    continue
+                with suppress(CaseError, WorkerLost):
+                    worker.collect()
+            except Unavailable:
+                self._coming.clear()
+            self._busy.remove(worker)
+            self._give_work(worker)
 
     def close(self) -> None:
-        for worker in list(self._is_busy):
-            self._retire(worker)
+        while self._busy:
+            self._busy.pop().close()
 
-    def _attend_to(self, worker: Worker) -> None:
-        if self._is_busy[worker] and worker.has_answer():
-            self._is_busy[worker] = False
-            with suppress(CaseError):
-                worker.collect()
-        while self._coming and not self._is_busy[worker]:
-            with suppress(CaseError, NothingAdmissible):
-                if not may_have_instantiations((test := self._coming.popleft()).case):
-                    worker.submit(test, Request(_smallest_sizes(test), study=Study.BUILDS))
-                    self._is_busy[worker] = True
-        if not self._is_busy[worker]:
-            self._retire(worker)
-
-    def _retire(self, worker: Worker) -> None:
-        worker.close()
-        del self._is_busy[worker]
-
-
-def _smallest_sizes(test: Test) -> dict[str, int]:
-    scope = Scope(test.case, test.variant, {}, test.seed)
-    space = admissible_space([axis_of(size, scope) for size in test.case.sizes], scope)
-    return dict(zip(test.case.size_names, space.anchor, strict=True))
+    def _give_work(self, worker: Worker) -> None:
+        if self._coming:
+            self._busy.append(worker)
+            worker.submit(self._coming.popleft(), Request({}, study=Study.BUILDS))
+        else:
+            worker.close()

@@ -39,12 +39,19 @@ class RestartingWorker:
         self._worker = worker
         self._test = test
         self._has_hung = self._has_observed = False
+        self._expects_alarms = False
+        """Screening is then in vain, and a thread that it ends may leave others waiting until the timeout."""
         self.lines = Lines()
         """Of every example so far."""
 
     def examine(self, request: Request) -> Reply:
-        if reply := self.lookahead.take(request, self._remarks):
-            return reply
+        if request.bounds is Bounds.SCREEN and self._expects_alarms:
+            request = replace(request, bounds=Bounds.LOCATE)
+        reply = self.lookahead.take(request, self._remarks) or self._examine_ourselves(request)
+        self._expects_alarms |= reply.verdict.is_failure or reply.work.cost_a_worker
+        return reply
+
+    def _examine_ourselves(self, request: Request) -> Reply:
         try:
             reply = self._examine_twice_if_in_doubt(request)
         except WorkerLost as loss:

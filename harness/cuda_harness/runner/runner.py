@@ -60,7 +60,11 @@ class Runner:
 
     def expect(self, coming: Iterable[tuple[Case, Variant]]) -> None:
         """The tests to come, in order."""
-        builders = helpers_for(self._settings, self.environment())[1 : 1 + _MOST_BUILDERS]
+        environment = self.environment()
+        count = min(
+            environment.helper_count - 1, _MOST_BUILDERS
+        )  # The running test's compile has a core too.
+        builders = helpers_for(self._settings, environment)[: max(count, 0)]
         self._prebuilder = Prebuilder(builders, starmap(self._test_of, coming))
 
     def run(

@@ -54,6 +54,12 @@ def consecutive_along(space: Space, axis: int, count: int) -> Iterator[Sizes | N
         yield space.settle(replaced(company, axis, value), axis)
 
 
+def plainly_consecutive_along(space: Space, axis: int, count: int) -> Iterator[Sizes]:
+    """Those of `consecutive_along` that need no settling, which uses up the space's patience."""
+    company = _few(space)
+    return filter(space.probe, (replaced(company, axis, value) for value in space.axes[axis].values[:count]))
+
+
 def _few(space: Space) -> Sizes:
     """Two of everything: with a single row, a wrong row stride goes unseen."""
     return space.diagonal(2)

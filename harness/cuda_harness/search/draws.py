@@ -73,7 +73,7 @@ class _Hunt:
         self.ceiling = max(2 * work_budget.work / (THOROUGH * draws), 2 * history.costs.cheapest)
 
     def finds_news_among(self, drawn: list[Sizes]) -> bool:
-        tamed = ((sizes, True) for sizes in map(self._tamed, drawn) if sizes is not None)
+        tamed = [(sizes, True) for sizes in map(self._tamed, drawn) if sizes is not None]
         self.history.announce(self.history.forecasts(tamed, self.work_budget.work))
         for sizes in drawn:
             if self.history.is_spent(self.work_budget):

@@ -104,8 +104,7 @@ class History:
         """The result, remembered or new; None if a budget is in the way."""
         if sizes in self.results and not (thorough and sizes in self.provisional):
             return self.results[sizes]
-        exploring = origin in (Origin.SWEEP, Origin.HYPOTHESIS)
-        if sizes in self._inconclusive or (exploring and self.may_lose_a_worker(sizes)):
+        if sizes in self._inconclusive or (origin.explores and self.may_lose_a_worker(sizes)):
             return None
         if self.obstacle(sizes, work_budget, THOROUGH if thorough else 1):
             return None

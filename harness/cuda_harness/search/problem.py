@@ -35,6 +35,10 @@ class Origin(StrEnum):
     PATTERN = "pattern"
     FAR = "far"
 
+    @property
+    def explores(self) -> bool:
+        return self in (Origin.SWEEP, Origin.HYPOTHESIS)
+
 
 @dataclass(frozen=True)
 class Result:

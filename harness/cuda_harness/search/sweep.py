@@ -63,7 +63,7 @@ def _reach_the_top(history: History, essential: list[Sizes], within: WorkBudget,
     """Most faults that begin at a large size stay from there on, so reach comes before detail."""
     milestones = _milestones(history, essential)
     _run_all(history, milestones, within.share(1 / THOROUGH))
-    _run_all(history, _largest(history, essential), reach)
+    _run_in_turn(history, _largest(history, essential), reach)
     _run_all(history, milestones, within.share(_A_PART), thorough=True)
 
 
@@ -73,8 +73,9 @@ def _announce_the_rest(history: History) -> None:
         return
     space, budget = history.space, history.budget
     largest = history.forecasts(zip(_largest_passes(history), repeat(True)), _work_for_the_largest(history))
-    lines = (boundaries.consecutive_along(space, axis, budget.dense) for axis in _axes_to_walk(history, 0, 1))
-    walk = history.forecasts(zip(filter(None, chain.from_iterable(lines)), repeat(False)), budget.work)
+    axes = _axes_to_walk(history, 0, 1)
+    lines = chain.from_iterable(boundaries.plainly_consecutive_along(space, i, budget.dense) for i in axes)
+    walk = history.forecasts(zip(lines, repeat(False)), budget.work)
     history.announce(chain(largest, walk), later=True)
 
 
@@ -130,9 +131,9 @@ def _seek_known_failures(history: History, essential: list[Sizes], work_budget: 
     awaited = list(filter(history.awaited, runnable))
     work = _RECORD_SHARES * history.budget.work
     samples = [*awaited[:1], *_milestones(history, awaited)]
-    _run_all(history, filter(history.awaited, samples), work_budget.beside(work), thorough=True)
+    _run_in_turn(history, filter(history.awaited, samples), work_budget.beside(work), thorough=True)
     if _can_finish(history, awaited, own := work_budget.beside(work)):
-        _run_all(history, filter(history.awaited, awaited), own)
+        _run_in_turn(history, filter(history.awaited, awaited), own)
 
 
 def _can_finish(history: History, candidates: list[Sizes], work_budget: WorkBudget) -> bool:
@@ -164,11 +165,17 @@ def _run_mixtures(history: History, work_budget: WorkBudget, rng: Random) -> Non
 
 
 def _run_all(
-    history: History, candidates: Iterable[Sizes], work_budget: WorkBudget, *, thorough: bool = False
+    history: History, candidates: list[Sizes], work_budget: WorkBudget, thorough: bool = False
 ) -> None:
-    """A list is announced. Other candidates may depend on those before them."""
-    runs = zip(candidates, repeat(thorough))
-    for sizes, _ in history.announced(runs, work_budget) if isinstance(candidates, list) else runs:
+    announced = history.announced(zip(candidates, repeat(thorough)), work_budget)
+    _run_in_turn(history, (sizes for sizes, _ in announced), work_budget, thorough)
+
+
+def _run_in_turn(
+    history: History, candidates: Iterable[Sizes], work_budget: WorkBudget, thorough: bool = False
+) -> None:
+    """Each may depend on those before it."""
+    for sizes in candidates:
         if history.is_spent(work_budget):
             return
         history.run(sizes, Origin.SWEEP, work_budget, thorough=thorough)

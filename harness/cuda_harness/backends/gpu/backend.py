@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache, cached_property
+from functools import cached_property
 from typing import TypeVar
 
 from cuda_harness.backends.cpu import CpuMachine
@@ -74,14 +74,10 @@ class PlainBuilds:
 
 class CheckedBuilds(PlainBuilds):
     def __init__(self, gpu: Gpu, program: Program) -> None:
-        arch, pool = gpu.arch_for(program), ThreadPoolExecutor()
-        self._debug = debug = pool.submit(_debug_ptx, program, arch)
-        self._checked = cache(
-            lambda screening: pool.submit(lambda: _checked(debug.result(), arch, screening))
-        )
-        self._checked(False)
-        self._emulator = pool.submit(lambda: CpuMachine(debug.result()))
-        self._checkers: dict[bool, Machine] = {}
+        arch, self._pool = gpu.arch_for(program), ThreadPoolExecutor()
+        self._debug = debug = self._pool.submit(_debug_ptx, program, arch)
+        self._locating = self._pool.submit(lambda: _checked(debug.result(), arch, screening=False))
+        self._emulator = self._pool.submit(lambda: CpuMachine(debug.result()))
         super().__init__(gpu, program, gpu.arena)  # In this thread, which owns the context.
 
     @cached_property
@@ -89,13 +85,25 @@ class CheckedBuilds(PlainBuilds):
         return DryMachine(_optional(self._debug) if self.compiled.host_code else self.compiled)
 
     def bounds_checker(self, screening: bool) -> Machine:
-        if screening not in self._checkers:
-            build = _optional(self._checked(screening))
-            self._checkers[screening] = CheckedMachine(self._gpu, self._debug.result(), build)
-        return self._checkers[screening]
+        return self._screener if screening else self._locator
 
     def race_checker(self) -> Machine:
         return _optional(self._emulator)
+
+    @cached_property
+    def _locator(self) -> Machine:
+        build = _optional(self._locating)
+        return CheckedMachine(self._gpu, self._debug.result(), build)
+
+    @cached_property
+    def _screener(self) -> Machine:
+        build = _optional(self._screening)
+        return CheckedMachine(self._gpu, self._debug.result(), build)
+
+    @cached_property
+    def _screening(self) -> Future[CheckedBuild]:
+        """A future, which also remembers a refusal."""
+        return self._pool.submit(lambda: _checked(self._debug.result(), self._arch, screening=True))
 
 
 def _checked(debug: Compiled, arch: str, screening: bool) -> CheckedBuild:
