@@ -52,7 +52,8 @@ class ScreeningRewriter(LocatingRewriter):
         if not isinstance(width := access.width, int) or not width:
             return super().check(instruction, access)
         origin = self.provenance.origin(access.address.base)
-        if isinstance(origin, Symbol) and self.arrays.is_shared(origin.name) and instruction.opcode in _PLAIN:
+        is_plain = instruction.opcode in _PLAIN and access.space in ("generic", "shared")
+        if is_plain and isinstance(origin, Symbol) and self.arrays.is_shared(origin.name):
             return self._check_shared(instruction, access, width, origin.name)
         out = self.out
         start, offset, size = self._place_of(access)
