@@ -17,8 +17,8 @@ from cuda_harness.errors import Unavailable
 from cuda_harness.runner.sanitizer import sanitizer_path
 
 _SANITIZER_FLAGS = "--target-processes", "application-only", "--report-api-errors", "no"
-_PEERS = {"memcheck": [], "memcheck with `-fdevice-sanitize`": ["-fdevice-sanitize=memcheck"]}
-"""Each with its options for nvcc."""
+_PEERS = [("memcheck", [], 30), ("memcheck with `-fdevice-sanitize`", ["-fdevice-sanitize=memcheck"], 1)]
+"""Each with its options for nvcc, and how many times faster we want to be."""
 
 
 class Stopwatch:
@@ -56,14 +56,14 @@ def measure() -> Iterator[Row]:
     slowdowns = [screening[name] / plain[name] for name in plain]
     yield at_most("screening build over plain, geometric mean", geometric_mean(slowdowns), 2, "x")
     yield at_most("screening build over plain, worst", max(slowdowns), 5, "x")
-    for peer, options in _PEERS.items():
+    for peer, options, target in _PEERS:
         try:
             gains = {name: theirs / screening[name] for name, theirs in _under_memcheck(options).items()}
         except Unavailable as cause:
             yield not_run(peer, cause)
         else:
             each = ", ".join(f"{name} {gain:.1f}x" for name, gain in gains.items())
-            yield at_least(f"{peer} over the screening build, least", min(gains.values()), 1, "x", each)
+            yield at_least(f"{peer} over the screening build, least", min(gains.values()), target, "x", each)
 
 
 def _milliseconds(workload: Workload, machine: Machine | None, batch: int) -> float:

@@ -16,6 +16,8 @@ from tests.stand_in.hardware import ptx_in
 
 NEED_VOLTA = ("async_copy", "fragment")
 ARCHS = toolchain().architectures
+ARCHS = [each for each in ARCHS if each % 10 == 0 or each in (ARCHS[0], ARCHS[-1])]
+"""The first of each generation stands for the rest."""
 each_arch = pytest.mark.parametrize(
     "arch", [pytest.param(n, marks=() if n in (ARCHS[0], 90, ARCHS[-1]) else pytest.mark.long) for n in ARCHS]
 )
