@@ -137,6 +137,7 @@ CHANGES = {
 
 
 @pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.long
 def test_whatever_decides_a_build_is_noticed(source, change):
     preamble, options, before, after = CHANGES[change]
     folder = source.parent

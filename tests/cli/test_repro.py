@@ -9,6 +9,7 @@ import pytest
 from cuda_harness.build.toolchain import find_tool, run_tool, toolchain
 from tests.runner.test_special_data import LOGISTIC, SOURCE
 
+pytestmark = pytest.mark.long
 SAMPLES = Path(__file__).with_name("samples")
 CASES = Path(__file__).parents[2] / "cases"
 EVERYTHING = f"{SAMPLES}/everything/case.yaml::everything[SKIP-{{}}]"

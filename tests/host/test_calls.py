@@ -111,6 +111,7 @@ def test_what_host_code_does_by_itself_is_judged_too(cpu_lab, call, verdict, wor
         ("gives_up()\nsymbols: {a: 1}", "`symbols` does not go with `call`"),
     ],
 )
+@pytest.mark.long
 def test_a_wrong_call_is_an_error_that_names_the_cause(cpu_lab, call, words):
     with pytest.raises(CaseError) as error:
         examine(cpu_lab, call)

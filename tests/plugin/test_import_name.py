@@ -11,6 +11,7 @@ import pytest
 
 from cuda_harness.build.cache import code_digest
 
+pytestmark = pytest.mark.long
 ROOT = Path(__file__).parents[2]
 OWN_TEST = "import harness\ndef test_own(): assert harness.OWNER == 'the user'\n"
 OWN_MODULE = "OWNER = 'the user'\n"
@@ -59,7 +60,6 @@ def run(project, python):
     ],
     ids=["module", "package-under-a-conftest", "package-on-pythonpath", "editable-install"],
 )
-@pytest.mark.long
 def test_a_project_with_its_own_harness_runs_its_tests_and_cases_in_one_call(project, run, files, command):
     for name, text in {**files, "tests/test_own.py": OWN_TEST}.items():
         project.write(name, text)

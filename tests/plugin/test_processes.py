@@ -12,6 +12,8 @@ import pytest
 from cuda_harness.plugin.run_choices import choose_for_worker
 from tests.plugin.project import PATIENCE, RAMP, finish
 
+pytestmark = pytest.mark.long
+
 
 def comparable(results):
     return [(test["id"], test["outcome"], test["smallest"], test["examples"]) for test in results["tests"]]

@@ -20,10 +20,8 @@ SMALLEST = {
 SMALLEST |= {(f"{name}_call", 0): SMALLEST[name, 0] for name in ("polynomial_matmul", "square_matmul")}
 
 
-@pytest.mark.parametrize(
-    ("name", "variant"),
-    [pytest.param(*each, marks=[pytest.mark.long] * ("_call" in each[0])) for each in SMALLEST],
-)
+@pytest.mark.long
+@pytest.mark.parametrize(("name", "variant"), SMALLEST)
 def test_each_fault_is_found_at_its_smallest_sizes(lab, name, variant):
     record = lab.search(load_case(CASES / name / "case.yaml"), variant)
     assert record.outcome is Outcome.KNOWN_FAILURE

@@ -43,6 +43,7 @@ def where(condition, ranges):
 
 
 @pytest.mark.parametrize("seed", range(40))
+@pytest.mark.long
 def test_the_smallest_failure_and_an_equivalent_pattern_are_found(pretend, seed):
     ranges, condition, failing = generated(seed)
     conclusion = pretend(ranges, condition).search(seed)
